@@ -1,0 +1,1 @@
+"""Measures one node, publishes its profile and serves its pods' CPU counters."""

@@ -1,0 +1,96 @@
+"""What an agent serves at `REPORT_PATH`: its node's current speed and its pods' CPU counters.
+
+Each `pod` query parameter narrows the report to one pod. With `usage=true` each pod also has its recent use.
+"""
+
+from dataclasses import dataclass
+
+from nodecpu_api.model import Model
+
+REPORT_PATH = "/v1/report"
+
+
+@dataclass(frozen=True, slots=True)
+class Spent:
+    """How an interval went for one cgroup. No second is in two of these."""
+
+    cpu_seconds: float
+    throttled_seconds: float | None
+    wait_seconds: float | None
+
+
+class Counters(Model):
+    """Totals since the cgroup was made."""
+
+    cpu_seconds: float
+    throttled_seconds: float | None = None
+    pressure_seconds: float | None = None
+    """Time in which some task wanted a CPU and had none. The kernel includes throttled time."""
+    limit_cores: float | None = None
+
+    def since(self, earlier: "Counters") -> Spent | None:
+        """What was spent after `earlier`, or None if a counter was reset in between."""
+        cpu = self.cpu_seconds - earlier.cpu_seconds
+        throttled = _growth(earlier.throttled_seconds, self.throttled_seconds)
+        pressure = _growth(earlier.pressure_seconds, self.pressure_seconds)
+        if min(cpu, throttled or 0, pressure or 0) < 0:
+            return None
+        return Spent(cpu, throttled, None if pressure is None else max(0.0, pressure - (throttled or 0)))
+
+
+def _growth(before: float | None, after: float | None) -> float | None:
+    return None if before is None or after is None else after - before
+
+
+class Spread(Model):
+    """A rate over the agent's recent samples."""
+
+    current: float
+    min: float
+    mean: float
+    max: float
+    stddev: float
+
+
+class Usage(Model):
+    """A pod's recent CPU use, in each unit that this node can give."""
+
+    samples: int
+    core_percent: Spread
+    millicores: Spread
+    node_percent: Spread
+    mhz: Spread | None = None
+    milli_vcores: Spread | None = None
+    throttled_percent: float | None = None
+    """Time held back by its own limit, as a share of the time in which it wanted a CPU."""
+    waiting_percent: float | None = None
+    """Time waiting for a CPU that others held, as a share of the same."""
+
+
+class PodReport(Counters):
+    """One pod's counters. Its throttling includes that of its containers."""
+
+    containers: dict[str, Counters] = {}
+    """By container ID, without the runtime's prefix. Their throttling includes that by the pod's own quota."""
+    exclusive_cpus: bool = False
+    """Whether it runs on cores of its own, which the agent's probes never see."""
+    usage: Usage | None = None
+
+
+class NodeSpeed(Model):
+    """The speed probe's latest scores."""
+
+    typical: float
+    peak: float
+    benchmark: str
+
+
+class Report(Model):
+    node: str
+    speed: NodeSpeed | None = None
+    busy_seconds: float | None = None
+    """CPU time that the whole node has used since boot."""
+    steal_seconds: float | None = None
+    """CPU time that the hypervisor has withheld from it since boot."""
+    pods: dict[str, PodReport] = {}
+    """By the pod's UID, or for a static pod by its `kubernetes.io/config.hash`."""

@@ -1,0 +1,1 @@
+"""The `nodecpu` command, also installed as `kubectl nodecpu`."""

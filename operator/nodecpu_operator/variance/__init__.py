@@ -1,0 +1,1 @@
+"""Finds the pods that are slow, and says why."""

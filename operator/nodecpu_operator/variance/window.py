@@ -1,0 +1,38 @@
+"""The detector's whole input, which is also one line of a recording."""
+
+import msgspec
+
+
+class Group(msgspec.Struct, rename="camel", gc=False):
+    """The messages of one kind that finished in a window."""
+
+    count: float
+    sum_seconds: float
+
+
+class Window(msgspec.Struct, rename="camel", kw_only=True, omit_defaults=True, gc=False):
+    """What one pod did in one window."""
+
+    workload: str
+    pod: str
+    revision: str
+    node: str
+    time: float
+    seconds: float
+    age_seconds: float
+    count: float
+    sum_seconds: float
+    groups: dict[str, Group] | None = None
+    # The standard deviation of the window's message times over their mean, from histogram buckets.
+    variability: float | None = None
+    cpu_seconds: float | None = None
+    throttled_seconds: float | None = None
+    wait_seconds: float | None = None
+    limit_cores: float | None = None
+    exclusive_cpus: bool = False
+    cpu_model: str | None = None
+    cpu_class: str | None = None
+    machine_type: str | None = None
+    speed: float | None = None
+    peak_speed: float | None = None
+    benchmark: str | None = None
