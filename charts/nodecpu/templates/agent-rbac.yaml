@@ -1,0 +1,22 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "nodecpu.metadata" (list $ "agent") | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "nodecpu.clusterMetadata" (list $ "agent") | nindent 2 }}
+rules:
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, list, watch]
+  - apiGroups: [nodecpu.dev]
+    resources: [nodecpuprofiles]
+    verbs: [get, list, watch, create, update, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  {{- include "nodecpu.clusterMetadata" (list $ "agent") | nindent 2 }}
+{{ include "nodecpu.binding" (list $ "agent" "ClusterRole") }}

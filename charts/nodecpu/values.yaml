@@ -1,0 +1,3 @@
+admissionPolicies:
+  enabled: true
+commonLabels: {}
