@@ -1,0 +1,30 @@
+"""Status conditions, as both resources carry them."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+from nodecpu_api.model import Condition
+
+_MAX_MESSAGE = 2000
+
+
+def condition(kind: str, holds: bool, reason: str, message: str = "") -> Condition:
+    return Condition(type=kind, status="True" if holds else "False", reason=reason, message=message[:_MAX_MESSAGE])
+
+
+def timestamp(now: float) -> str:
+    return datetime.fromtimestamp(now, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def stamped(new: Iterable[Condition], old: Iterable[Condition], generation: int, now: float) -> list[Condition]:
+    """Add the generation and the transition time, which stays as it was while the status does."""
+    since = {(each.type, each.status): each.last_transition_time for each in old}
+    return [
+        each.model_copy(
+            update={
+                "observed_generation": generation,
+                "last_transition_time": since.get((each.type, each.status)) or timestamp(now),
+            }
+        )
+        for each in new
+    ]

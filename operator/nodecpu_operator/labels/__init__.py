@@ -1,0 +1,1 @@
+"""Turns profiles into node labels."""

@@ -1,0 +1,99 @@
+"""The parts of a Node and of a profile that labelling needs, kept small because there are thousands of each."""
+
+import sys
+
+from pydantic import ValidationError
+
+from nodecpu_api import names
+from nodecpu_api.profile import Frequency, Machine, PmuLevel, ProfileSpec, ProfileStatus
+from nodecpu_operator.store import Body, Item, identity
+
+OUR_LABELS = (
+    names.MACHINE_TYPE,
+    names.MAX_MHZ,
+    names.MEASURED_MHZ,
+    names.BASE_MHZ,
+    names.PMU_LEVEL,
+    names.PMU_ARCHITECTURAL,
+    names.PMU_STANDARD,
+    names.PMU_ENHANCED,
+    names.CPU_MODEL,
+    names.MICROARCHITECTURE,
+    names.CPU_CLASS,
+)
+
+
+class NodeFacts(Item, frozen=True, kw_only=True):
+    boot_id: str | None = None
+    labels: dict[str, str] = {}
+    # Whether this operator has labelled it. On other Nodes, such labels come from a pool's template.
+    labeled: bool = False
+
+
+class ProfileFacts(Item, frozen=True, kw_only=True):
+    generation: int = 1
+    owner_uid: str | None = None
+    boot_id: str | None = None
+    invalid: str | None = None
+    machine_type: str | None = None
+    virtual: bool = False
+    model: str | None = None
+    microarchitecture: str | None = None
+    max_mhz: int | None = None
+    measured_mhz: int | None = None
+    reported_max_mhz: int | None = None
+    base_mhz: int | None = None
+    policy_cap_mhz: int | None = None
+    pmu_level: PmuLevel = "unknown"
+    speed_score: int | None = None
+    benchmark: str | None = None
+    status_json: str = "{}"
+
+    @property
+    def status(self) -> ProfileStatus:
+        return ProfileStatus.model_validate_json(self.status_json)
+
+
+def node_facts(body: Body) -> NodeFacts:
+    meta = body["metadata"]
+    labels = meta.get("labels", {})
+    return NodeFacts(
+        **identity(body),
+        boot_id=body.get("status", {}).get("nodeInfo", {}).get("bootID") or None,
+        labels={key: sys.intern(labels[key]) for key in OUR_LABELS if key in labels},
+        labeled=names.LABELED in meta.get("annotations", {}),
+    )
+
+
+def profile_facts(body: Body) -> ProfileFacts:
+    meta = body["metadata"]
+    owners = [owner["uid"] for owner in meta.get("ownerReferences", []) if owner["kind"] == "Node"]
+    shell = identity(body)
+    shell.update(generation=meta["generation"], owner_uid=owners[0] if owners else None)
+    try:
+        shell["status_json"] = ProfileStatus.model_validate(body.get("status", {})).model_dump_json(exclude_none=True)
+        spec = ProfileSpec.model_validate(body.get("spec"))
+    except ValidationError as error:
+        first = error.errors()[0]
+        return ProfileFacts(**shell, invalid=f"{'.'.join(map(str, first['loc']))}: {first['msg']}")
+    machine, frequency = spec.machine or Machine(), spec.frequency or Frequency()
+    return ProfileFacts(
+        **shell,
+        boot_id=spec.boot_id,
+        machine_type=_shared(machine.type),
+        virtual=machine.hypervisor is not None,
+        model=_shared(spec.cpu.model),
+        microarchitecture=_shared(spec.cpu.microarchitecture),
+        max_mhz=frequency.max_mhz,
+        measured_mhz=frequency.measured_mhz,
+        reported_max_mhz=frequency.reported_max_mhz,
+        base_mhz=frequency.base_mhz,
+        policy_cap_mhz=frequency.policy_cap_mhz,
+        pmu_level=spec.pmu.level,
+        speed_score=spec.speed.score if spec.speed else None,
+        benchmark=_shared(spec.speed.benchmark) if spec.speed else None,
+    )
+
+
+def _shared(text: str | None) -> str | None:
+    return sys.intern(text) if text else None

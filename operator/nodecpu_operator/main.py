@@ -1,0 +1,101 @@
+"""`nodecpu-operator`: waits for the Lease, then leads."""
+
+import asyncio
+import contextlib
+import gc
+import logging
+import resource
+import signal
+import socket
+
+from nodecpu_api.daemon import give_up, missing_crd
+from nodecpu_operator import metrics
+from nodecpu_operator.credentials import Credentials
+from nodecpu_operator.kube import MONITORS, PROFILES, ApiError, Kube, jittered
+from nodecpu_operator.lease import Lease
+from nodecpu_operator.server import serve
+from nodecpu_operator.settings import Settings
+from nodecpu_operator.term import Term
+from nodecpu_operator.trouble import Trouble
+from nodecpu_operator.variance.sources.fetch import Fetcher
+
+log = logging.getLogger(__name__)
+
+
+class Replica:
+    def __init__(self, settings: Settings, credentials: Credentials) -> None:
+        self._settings = settings
+        self._credentials = credentials
+        self._term: Term | None = None
+
+    async def run(self) -> str | None:
+        """Returns why it cannot run, unless a signal cancels it first."""
+        async with contextlib.AsyncExitStack() as stack:
+            try:
+                server = await serve(self._settings.address, lambda: self._term, lambda: lease.standing_by)
+            except OSError as error:
+                return f"cannot listen on {self._settings.listen}: {error.strerror}; choose another with --listen"
+            stack.push_async_callback(server.cleanup)
+            # Only one process can hold an address on a host, so a restarted one may take its own Lease straight back.
+            host, port, *_ = min(server.addresses)
+            identity = f"{socket.gethostname()}_{host}:{port}"
+            # The Lease has connections of its own, so that no backlog of other requests can delay its renewal.
+            lease_kube, fetcher = Kube(self._credentials), Fetcher()
+            lease = Lease(lease_kube, self._settings.namespace, identity)
+            kube = Kube(self._credentials, lease.held)
+            for client in (lease_kube, kube, fetcher):
+                stack.push_async_callback(client.aclose)
+            stack.push_async_callback(lease.release)
+            if missing := await _missing_crd(kube):
+                return missing_crd(missing)
+            metrics.LEADER.set_function(lease.held)
+            while True:
+                await lease.acquire()
+                await self._lead(lease, Term(self._settings, self._credentials, kube, fetcher))
+                log.warning("Another replica has taken the Lease; standing by")
+
+    async def _lead(self, lease: Lease, term: Term) -> None:
+        self._term = term
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                work = tasks.create_task(term.run())
+                await lease.keep()
+                work.cancel()
+        finally:
+            self._term = None
+
+
+async def _missing_crd(kube: Kube) -> str | None:
+    trouble = Trouble(log)
+    for path in (PROFILES, MONITORS):
+        while True:
+            try:
+                await kube.count(path)
+                break
+            except ApiError as error:
+                if error.status == 404:
+                    return path.rpartition("/")[2]
+                trouble.report("Waiting to start: %s", error)
+                await asyncio.sleep(jittered(2))
+    return None
+
+
+async def _run_until_signal(replica: Replica) -> str | None:
+    task = asyncio.create_task(replica.run())
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+    try:
+        return await task
+    except asyncio.CancelledError:
+        return None
+
+
+def main() -> None:
+    settings = Settings.from_command_line()
+    replica = Replica(settings, Credentials())
+    # Each scrape in flight holds a socket, and the usual soft limit is 1,024.
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    gc.freeze()  # Spares every collection a walk through the imported modules.
+    if failure := asyncio.run(_run_until_signal(replica)):
+        give_up(failure)

@@ -1,0 +1,28 @@
+"""The operator's flags."""
+
+from pathlib import Path
+
+from pydantic import Field, FilePath, HttpUrl
+from pydantic_settings import SettingsConfigDict
+
+from nodecpu_api.daemon import DaemonSettings
+from nodecpu_api.monitor import MetricLabel
+
+
+class Settings(DaemonSettings):
+    """Turns NodeCpuProfiles into node labels, and flags pods that are slow because of their node.
+
+    Every flag can also be given as a NODECPU_* variable.
+    """
+
+    model_config = SettingsConfigDict(cli_prog_name="nodecpu-operator")
+
+    namespace: str = Field(pattern="^[a-z0-9-]+$", description="the namespace of the Lease and the agent pods")
+    prometheus_url: HttpUrl | None = Field(default=None, description="for monitors with `source: Prometheus`")
+    prometheus_token_file: Path | None = Field(default=None, description="holds a bearer token for it")
+    prometheus_username: str | None = Field(default=None, description="for basic authentication")
+    prometheus_password_file: Path | None = Field(default=None, description="holds that user's password")
+    prometheus_ca_file: FilePath | None = Field(default=None, description="holds the CA that signed its certificate")
+    prometheus_namespace_label: MetricLabel = Field(
+        default="namespace", description="the label in which it records a series' namespace"
+    )

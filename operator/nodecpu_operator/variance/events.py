@@ -1,0 +1,25 @@
+"""The Event that announces a finding."""
+
+from nodecpu_operator.conditions import timestamp
+from nodecpu_operator.kube import Kube, Meta, Stub
+
+
+async def warn(kube: Kube, pod: Meta, reason: str, message: str, now: float) -> None:
+    event = {
+        "metadata": {"generateName": f"{pod.name[:200].rstrip('.-')}-"},
+        "involvedObject": {
+            "apiVersion": "v1",
+            "kind": "Pod",
+            "namespace": pod.namespace,
+            "name": pod.name,
+            "uid": pod.uid,
+        },
+        "type": "Warning",
+        "reason": reason,
+        "message": message,
+        "source": {"component": "nodecpu-operator"},
+        "firstTimestamp": timestamp(now),
+        "lastTimestamp": timestamp(now),
+        "count": 1,
+    }
+    await kube.send("POST", f"/api/v1/namespaces/{pod.namespace}/events", event, Stub)

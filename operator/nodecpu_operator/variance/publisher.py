@@ -1,0 +1,56 @@
+"""Writes a monitor's status when it has something new to say."""
+
+import time
+from collections.abc import Collection
+
+from nodecpu_api import names
+from nodecpu_api.model import Condition
+from nodecpu_api.monitor import Cause, MonitorStatus
+from nodecpu_operator.conditions import stamped
+from nodecpu_operator.kube import Kube
+from nodecpu_operator.variance import status
+from nodecpu_operator.variance.facts import MonitorFacts
+
+# How long a verdict from before a restart may stand in for one that the detector has yet to reach.
+_HOLD_WINDOWS = 40
+
+
+class Publisher:
+    def __init__(self, kube: Kube, monitor: MonitorFacts) -> None:
+        self._kube = kube
+        self._monitor = monitor
+        self._path = f"/apis/{names.API_VERSION}/namespaces/{monitor.namespace}/{names.MONITORS}/{monitor.name}"
+        self._written = MonitorStatus.model_validate_json(monitor.status_json)
+        self._written_at = time.monotonic()
+        self._findings_changed = False
+        self.resumed = any(each.observed_generation == monitor.generation for each in self._written.conditions)
+        self._hold_windows = _HOLD_WINDOWS if self.resumed and self._written.verdict != "Collecting" else 0
+        self.current = self._written
+
+    def earlier_findings(self) -> dict[str, tuple[Cause, str]]:
+        listed = self._written.slowest_pods or [] if self.resumed else []
+        return {pod.name: (pod.cause, pod.evidence or "") for pod in listed if pod.cause}
+
+    def findings_changed(self) -> None:
+        self._findings_changed = True
+        self._hold_windows = 0
+
+    async def publish(
+        self, verdict: MonitorStatus, conditions: list[Condition], pods: Collection[str], *, judged: bool
+    ) -> None:
+        old = self._written
+        # Classes take longer to compare than pods do.
+        caught_up = judged and status.slower_groups(old) <= status.slower_groups(verdict)
+        self._hold_windows = 0 if caught_up or not pods else max(0, self._hold_windows - 1)
+        if self._hold_windows:
+            verdict, earlier = old, {each.type: each for each in old.conditions if each.type == "AllPodsThrottled"}
+            conditions = [earlier.get(each.type, each) for each in conditions]
+        conditions = stamped(conditions, old.conditions, self._monitor.generation, time.time())
+        self.current = new = verdict.model_copy(update={"pods": len(pods), "conditions": conditions})
+        figures_due = time.monotonic() - self._written_at >= status.FIGURES_EVERY_SECONDS
+        if new != old and (
+            self._findings_changed or status.is_news(old, new) or (figures_due and status.figures_moved(old, new, pods))
+        ):
+            await self._kube.replace_status(self._path, self._monitor.uid, new.wire())
+            self._written, self._written_at = new, time.monotonic()
+        self._findings_changed = False

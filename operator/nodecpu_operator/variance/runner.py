@@ -1,0 +1,180 @@
+"""One monitor's life: each window it collects, judges, flags and reports."""
+
+import asyncio
+import logging
+import math
+import random
+import time
+from collections.abc import Sequence
+
+from nodecpu_api import names
+from nodecpu_api.model import Condition
+from nodecpu_api.monitor import NODE_CAUSES, Cause, MonitorSpec, MonitorStatus
+from nodecpu_operator import metrics
+from nodecpu_operator.conditions import condition
+from nodecpu_operator.kube import ApiError, Kube, jittered, pods_in
+from nodecpu_operator.trouble import Trouble
+from nodecpu_operator.variance import events, status
+from nodecpu_operator.variance.collector import Collector, Sources
+from nodecpu_operator.variance.detector import Detector
+from nodecpu_operator.variance.facts import MonitorFacts
+from nodecpu_operator.variance.flags import Claim, Flags
+from nodecpu_operator.variance.history import History
+from nodecpu_operator.variance.pods import Pod
+from nodecpu_operator.variance.publisher import Publisher
+from nodecpu_operator.variance.share import MAX_PODS, Share
+
+log = logging.getLogger(__name__)
+_trouble = Trouble(log)
+
+MAX_PODS_SELECTED = 5_000
+_BEHIND_FOR_WINDOWS = 5
+_LIST_CPU_SECONDS = 0.001
+_POD_CPU_SECONDS = 0.0002
+
+
+class Runner:
+    """Made anew whenever the monitor's spec changes."""
+
+    def __init__(
+        self, kube: Kube, sources: Sources, flags: Flags, share: Share, monitor: MonitorFacts, spec: MonitorSpec
+    ) -> None:
+        self._kube = kube
+        self._flags = flags
+        self._share = share
+        self._monitor = monitor
+        self._spec = spec
+        self._collector = Collector(sources, share, monitor.namespace, monitor.name, spec)
+        self._uids: dict[str, str] = {}
+        self._announced: dict[str, Cause] = {}
+        self._windows = 0
+        self._missed_at = -math.inf
+        self.detector = Detector(spec.tolerance_percent)
+        self.history = History()
+        self.publisher = Publisher(kube, monitor)
+
+    async def run(self) -> None:
+        seconds = self._spec.window_seconds
+        # Monitors start out of step with each other, but a new one shows its conditions at once.
+        await asyncio.sleep(random.uniform(0, min(seconds, 60)) if self.publisher.resumed else 0)
+        due = time.monotonic() + seconds * random.uniform(0.5, 1.5)
+        while True:
+            try:
+                await self._tick()
+            except ApiError as error:
+                _trouble.report("Monitor %s: %s", self._monitor.key, error)
+                due = time.monotonic() + jittered(min(seconds, 20))
+            except Exception:
+                _trouble.report("Monitor %s failed a window", self._monitor.key, unexpected=True)
+            missed = max(0, math.ceil((time.monotonic() - due) / seconds))
+            if missed and self._windows > 1:
+                metrics.MISSED_WINDOWS.inc(missed)
+                self._missed_at = self._windows
+            due += missed * seconds
+            await asyncio.sleep(due - time.monotonic())
+            due += seconds
+
+    async def _tick(self) -> None:
+        try:
+            pods = await self._list_pods()
+        except _Refused as refused:
+            self._track([])
+            self._flags.claim(self._monitor.namespace, self._monitor.name, {})
+            await self._publish(MonitorStatus(), [refused.condition], [], changed=False, judged=True)
+            return
+        now = round(time.time(), 3)
+        self._track(pods)
+        collected = await self._collector.collect(pods, now, at_once=self._windows == 0)
+        self._windows += 1
+        changed = bool(self.detector.observe(collected.windows))
+        self.history.add(collected.windows)
+        async with self._share.api:
+            refusal = await self._flag(pods)
+            await self._announce(pods, now)
+        assessment = self.detector.assess()
+        conditions = [
+            status.ready(len(pods), collected.measured, collected.metrics, refusal),
+            collected.metrics,
+            collected.counters,
+            status.all_throttled(assessment.all_throttled),
+            status.on_schedule(self._windows - self._missed_at <= _BEHIND_FOR_WINDOWS),
+        ]
+        await self._publish(assessment.status, conditions, pods, changed=changed, judged=assessment.judged)
+
+    async def _list_pods(self) -> list[Pod]:
+        """Only the selected pods ever reach the operator, however many others there are."""
+        await self._share.pace()
+        selectors = {"labelSelector": self._spec.selector.query(), "fieldSelector": "status.phase=Running"}
+        try:
+            async with self._share.api:
+                listed = await self._kube.cached(pods_in(self._monitor.namespace), Pod, **selectors)
+        except ApiError as error:
+            if error.status == 400:
+                raise _Refused("InvalidSelector", f"Fix spec.selector: {error}") from error
+            raise
+        self._share.charge(_LIST_CPU_SECONDS + _POD_CPU_SECONDS * len(listed))
+        pods = [pod for pod in listed if pod.running]
+        if len(pods) > MAX_PODS_SELECTED:
+            raise _Refused("TooManyPods", f"It selects over {MAX_PODS_SELECTED:,} pods; narrow spec.selector.")
+        if not self._share.admit(self._monitor.name, len(pods)):
+            raise _Refused("TooManyPods", f"This namespace's monitors select over {MAX_PODS:,} pods; remove some.")
+        return pods
+
+    def _track(self, pods: Sequence[Pod]) -> None:
+        """Tell the detector which pods have gone, and which were found slow before this runner started."""
+        uids = {pod.name: pod.metadata.uid for pod in pods}
+        for name, uid in self._uids.items():
+            if uids.get(name) != uid:
+                if name in self.detector.findings:
+                    self._flags.request_sweep()  # It may only have lost the label that selected it.
+                    self.publisher.findings_changed()
+                self.detector.forget(name)
+                self._announced.pop(name, None)
+        if self._windows == 0:
+            earlier = self.publisher.earlier_findings()
+            for pod in pods:
+                meta = pod.metadata
+                cause = meta.labels.get(names.UNEVEN_CPU)
+                if meta.annotations.get(names.FLAGGED_BY) == self._monitor.name and cause in NODE_CAUSES:
+                    earlier[pod.name] = cause, meta.annotations.get(names.EVIDENCE, "")
+            for name in earlier.keys() & uids.keys():
+                self.detector.adopt(name, *earlier[name])
+                self._announced[name] = earlier[name][0]
+        self._uids = uids
+
+    async def _flag(self, pods: Sequence[Pod]) -> str | None:
+        claims = {
+            self._uids[pod]: Claim(finding.cause, finding.evidence)
+            for pod, finding in self.detector.findings.items()
+            if finding.cause in NODE_CAUSES
+        }
+        self._flags.claim(self._monitor.namespace, self._monitor.name, claims)
+        return await self._flags.settle(pod.metadata for pod in pods)
+
+    async def _announce(self, pods: Sequence[Pod], now: float) -> None:
+        findings = self.detector.findings
+        self._announced = {pod: cause for pod, cause in self._announced.items() if pod in findings}
+        for pod in pods:
+            finding = findings.get(pod.name)
+            if finding and finding.cause not in ("Unexplained", self._announced.get(pod.name)):
+                try:
+                    await events.warn(self._kube, pod.metadata, finding.cause, finding.evidence, now)
+                except ApiError as error:
+                    _trouble.report("Cannot send an Event for pod %s: %s", pod.name, error)
+                    return
+                self._announced[pod.name] = finding.cause
+
+    async def _publish(
+        self, verdict: MonitorStatus, conditions: list[Condition], pods: Sequence[Pod], *, changed: bool, judged: bool
+    ) -> None:
+        if changed:
+            self.publisher.findings_changed()
+        async with self._share.api:
+            await self.publisher.publish(verdict, conditions, {pod.name for pod in pods}, judged=judged)
+
+
+class _Refused(Exception):
+    """The monitor cannot run as it stands."""
+
+    def __init__(self, reason: str, message: str) -> None:
+        self.condition = condition("Ready", False, reason, message)

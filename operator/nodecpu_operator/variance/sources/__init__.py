@@ -1,0 +1,1 @@
+"""Where processing times and CPU counters come from."""

@@ -1,0 +1,103 @@
+"""A monitor's conditions, and when its status is worth a write. No I/O."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping
+
+from nodecpu_api.model import Condition
+from nodecpu_api.monitor import MonitorStatus
+from nodecpu_operator.conditions import condition
+from nodecpu_operator.variance.sources.reading import SourceError
+
+FIGURES_EVERY_SECONDS = 300
+_LEAST_POINTS = 5
+_LEAST_SHARE = 0.25
+_LEAST_VARIANCE_POINTS = 25
+
+
+class Problems:
+    """Failures by pod or node. One counts from its second window on, so that a blip writes no status."""
+
+    def __init__(self) -> None:
+        self._previous: Collection[str] | None = None
+        self.lasting: dict[str, SourceError] = {}
+
+    def update(self, failures: Mapping[str, SourceError], *, at_once: bool) -> None:
+        previous, self._previous = self._previous or (), set(failures)
+        self.lasting = {name: error for name, error in failures.items() if at_once or name in previous}
+
+    def condition(self, kind: str, noun: str, total: int) -> Condition:
+        if not self.lasting:
+            return condition(kind, True, "Available")
+        counts = Counter(error.reason for error in self.lasting.values())
+        reasons = sorted(counts, key=lambda reason: (-counts[reason], reason))
+        sentences = []
+        for reason in reasons[:3]:
+            name = min(name for name, error in self.lasting.items() if error.reason == reason)
+            others = f" (and {counts[reason] - 1} more of {total})" if counts[reason] > 1 else ""
+            sentences.append(f"{noun} {name}{others} {self.lasting[name]}.")
+        return condition(kind, False, reasons[0], " ".join(sentences))
+
+
+def ready(pods: int, measured: int, metrics: Condition, refusal: str | None) -> Condition:
+    """Ready means that there are pods to compare, and that findings can be published."""
+    if not pods:
+        return condition("Ready", False, "NoPods", "The selector matches no running pod in this namespace.")
+    if measured < min(pods, 2) and metrics.status == "False":
+        return condition("Ready", False, metrics.reason, metrics.message)
+    if pods == 1:
+        return condition("Ready", False, "OnePod", "One pod has no peer to be compared with; run two or more.")
+    if refusal:
+        return condition("Ready", False, "FlagRefused", f"Cannot flag or clear pod {refusal}")
+    return condition("Ready", True, "Comparing")
+
+
+def on_schedule(recently_missed: bool) -> Condition:
+    if not recently_missed:
+        return condition("OnSchedule", True, "WindowsMet")
+    fix = "Lengthen the window, use source: Prometheus, or give the operator more CPU."
+    return condition("OnSchedule", False, "FallingBehind", f"Reading the pods takes longer than a window. {fix}")
+
+
+def all_throttled(holds: bool) -> Condition:
+    if holds:
+        return condition("AllPodsThrottled", True, "CpuLimit", "Every pod is held back by its CPU limit; raise it.")
+    return condition("AllPodsThrottled", False, "NotAllThrottled")
+
+
+def slower_groups(status: MonitorStatus) -> set[str]:
+    return {group.name for group in (status.cpu_classes or []) + (status.machine_types or []) if group.slower}
+
+
+def is_news(old: MonitorStatus, new: MonitorStatus) -> bool:
+    """Whether the verdict, the findings or a condition's state changed."""
+
+    def gist(status: MonitorStatus) -> object:
+        states = [(each.type, each.status, each.reason, each.observed_generation) for each in status.conditions]
+        pods = status.pods if status.verdict == "Collecting" else None
+        return status.verdict, status.findings or {}, slower_groups(status), status.preferred_cpu_class, states, pods
+
+    return gist(old) != gist(new)
+
+
+def figures_moved(old: MonitorStatus, new: MonitorStatus, pods: Collection[str]) -> bool:
+    """Whether a reader of `old` would now be misled. `pods` are those that still run."""
+
+    def moved(before: float | None, after: float | None, least: float) -> bool:
+        if before is None or after is None:
+            return before != after
+        return abs(after - before) >= max(least, _LEAST_SHARE * max(before, after))
+
+    means = {pod.name: pod.mean_seconds for pod in new.slowest_pods or []}
+    listed = old.slowest_pods or []
+    # Among even pods there is so little variance that its explained share is noise.
+    uneven = new.verdict != "Even"
+    return (
+        old.pods != new.pods
+        or [each.message for each in old.conditions] != [each.message for each in new.conditions]
+        or moved(old.spread_percent, new.spread_percent, _LEAST_POINTS)
+        or moved(old.detectable_percent, new.detectable_percent, _LEAST_POINTS)
+        or (uneven and moved(old.node_cpu_share_percent, new.node_cpu_share_percent, _LEAST_VARIANCE_POINTS))
+        or any(
+            pod.name not in pods or moved(pod.mean_seconds, means.get(pod.name, pod.mean_seconds), 0) for pod in listed
+        )
+    )
