@@ -23,7 +23,8 @@ def _patterns(name: str) -> tuple[re.Pattern[bytes], re.Pattern[bytes]]:
     family = re.escape(name.encode())
     return (
         re.compile(rb"\n%s_(sum|count|bucket)(?=[ \t{])[ \t]*+(?:\{(%s)\})?[ \t]*+(\S*)" % (family, _LABELS)),
-        re.compile(rb"\n# TYPE %s (\w+)" % family),
+        # OpenMetrics declares a counter without the ending that its samples have.
+        re.compile(rb"\n# TYPE %s(?:_total)? (\w+)" % family.removesuffix(b"_total")),
     )
 
 

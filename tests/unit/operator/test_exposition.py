@@ -1,0 +1,85 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from prometheus_client import CollectorRegistry, Histogram, generate_latest
+from prometheus_client.openmetrics.exposition import generate_latest as generate_openmetrics
+
+from nodecpu_api.monitor import Metric
+from nodecpu_operator.variance.sources.exposition import Exposition
+from nodecpu_operator.variance.sources.reading import SourceError
+
+
+def read(text, chunk=1000, **metric):
+    data = text if isinstance(text, bytes) else text.encode()
+    exposition = Exposition(Metric(**{"name": "job_seconds"} | metric))
+    for start in range(0, len(data), chunk):
+        exposition.feed(data[start : start + chunk])
+    exposition.finish()
+    return exposition.reading(0, "")
+
+
+@settings(derandomize=True, deadline=None)
+@given(
+    st.dictionaries(st.text(min_size=1, max_size=12), st.lists(st.integers(0, 20), min_size=1, max_size=3), max_size=4),
+    st.sampled_from([generate_latest, generate_openmetrics]),
+    st.integers(1, 300),
+)
+def test_any_labels_in_either_format_cut_anywhere(jobs, generate, chunk):
+    registry = CollectorRegistry()
+    histogram = Histogram("job_seconds", "h", ["kind"], buckets=[1, 10], registry=registry)
+    Histogram("job_seconds_other", "h", registry=registry).observe(99)
+    for kind, times in jobs.items():
+        for seconds in times:
+            histogram.labels(kind).observe(seconds, exemplar={"trace": 'a"} 7'})
+    reading = read(generate(registry), chunk, group_by=["kind"])
+    assert reading.kinds == {kind: (len(times), sum(times)) for kind, times in jobs.items()}
+    assert sum(reading.buckets[-1:]) == sum(map(len, jobs.values()))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "job_seconds_sum 6\njob_seconds_count 3",
+        "job_seconds_sum 6\r\njob_seconds_count 3\r\n",
+        "job_seconds_sum\t6.0e0 1700000000000\njob_seconds_count 3.0 1700000000000\n",
+        'job_seconds_sum{a="1",} 6\njob_seconds_count{a="1",} 3\njob_seconds_max{a="1",} 5\n',
+        'job_seconds{quantile="0.5"} NaN\njob_seconds_sum {} 6\njob_seconds_count{} 3\njob_seconds_count_total 9\n',
+    ],
+)
+def test_spellings(text):
+    assert read(text).kinds == read(text, match_labels={"absent": ""}).kinds == {"": (3, 6)}
+
+
+@pytest.mark.parametrize(
+    ("name", "unit", "seconds"),
+    [
+        ("t_ms", None, 2),
+        ("t_milliseconds", None, 2),
+        ("ms_job_seconds", None, 2000),
+        ("t", None, 2000),
+        ("t", "milliseconds", 2),
+    ],
+)
+def test_units(name, unit, seconds):
+    assert read(f"{name}_sum 2000\n{name}_count 1\n", name=name, unit=unit).kinds == {"": (1, seconds)}
+
+
+@pytest.mark.parametrize(
+    ("text", "metric", "reason"),
+    [
+        ("<html>hello</html>", {}, "MetricMissing"),
+        ("job_seconds_count 3\n", {}, "WrongType"),
+        ("job_seconds_count 3\njob_seconds_sum +Inf\n", {}, "BadValue"),
+        ("job_seconds_count -3\njob_seconds_sum 1\n", {}, "BadValue"),
+        ("job_seconds_count three\n", {}, "Malformed"),
+        (b'job_seconds_count{a="\xff"} 1\n', {"group_by": ["a"]}, "Malformed"),
+        ("x" * 300_000, {}, "Malformed"),
+        ('job_seconds_count{a="b"} 1\n', {"match_labels": {"a": "c"}}, "NoMatchingSeries"),
+        ("".join(f'job_seconds_count{{id="{n}"}} 1\n' for n in range(501)), {"group_by": ["id"]}, "TooManyKinds"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_refusals(text, metric, reason):
+    with pytest.raises(SourceError) as refusal:
+        read(text, **metric)
+    assert refusal.value.reason == reason

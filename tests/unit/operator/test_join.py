@@ -1,0 +1,106 @@
+import math
+from array import array
+
+import pytest
+
+from nodecpu_api.monitor import MonitorSpec
+from nodecpu_api.report import Counters, PodReport, Report
+from nodecpu_operator.variance.join import look_at, measure
+from nodecpu_operator.variance.sources.agents import TimedReport
+from nodecpu_operator.variance.sources.reading import Reading
+from tests.unit.operator.building import pod
+
+SERVES_METRIC = {"name": "main", "ports": [{"name": "http", "containerPort": 80}]}
+
+
+def spec(**fields):
+    return MonitorSpec(selector={}, metric={"name": "m", "port": "http"}, **fields)
+
+
+def reading(at, kinds, buckets=(), series=2):
+    bounds = [1, 3, math.inf][: len(buckets)]
+    return Reading(
+        at, "", series, kinds if isinstance(kinds, dict) else {"": kinds}, array("d", bounds), array("d", buckets)
+    )
+
+
+def look(metric, at=None, worker=None, monitor=None, node=None, **counters):
+    report = Report(node="n", pods={"u": PodReport(**counters)} if counters else {}, **node or {})
+    return look_at(worker or pod(), monitor or spec(), metric, TimedReport(metric.at if at is None else at, report))
+
+
+def test_waiting_leaves_out_throttling_and_takes_a_share_of_steal():
+    zero = {"cpu_seconds": 0, "throttled_seconds": 0, "pressure_seconds": 0}
+    before = look(reading(0, (0, 0)), node={"busy_seconds": 100, "steal_seconds": 1}, **zero)
+    later = {"cpu_seconds": 30, "throttled_seconds": 6, "pressure_seconds": 10}
+    window = measure(before, look(reading(60, (100, 50)), node={"busy_seconds": 220, "steal_seconds": 9}, **later))
+    assert (window["cpu_seconds"], window["throttled_seconds"], window["wait_seconds"]) == (30, 6, 4 + 8 * 30 / 120)
+
+
+def test_counters_are_stretched_to_the_metrics_interval():
+    window = measure(look(reading(0, (0, 0)), cpu_seconds=0), look(reading(90, (9, 9)), at=60, cpu_seconds=30))
+    assert (window["seconds"], window["cpu_seconds"], "wait_seconds" in window) == (90, 45, False)
+
+
+@pytest.mark.parametrize(
+    "after",
+    [
+        look(reading(60, {"a": (9, 20), "b": (50, 50)})),
+        look(reading(60, {"a": (20, 9), "b": (50, 50)})),
+        look(reading(60, {"b": (50, 50)})),
+        look(reading(60, {"a": (20, 20)}, series=1)),
+        look(reading(60, {"a": (20, 20)}), worker=pod(containers=[{"name": "restarted"}])),
+    ],
+)
+def test_no_window_spans_a_reset(after):
+    assert measure(look(reading(0, {"a": (10, 10)})), after) is None
+
+
+def test_a_cgroup_reset_costs_only_the_counters_and_a_new_kind_counts_from_zero():
+    window = measure(
+        look(reading(0, {"a": (1, 1)}), cpu_seconds=9), look(reading(9, {"a": (1, 1), "b": (2, 3)}), cpu_seconds=1)
+    )
+    assert (window["count"], window["sum_seconds"], list(window["groups"])) == (2, 3, ["b"])
+    assert "cpu_seconds" not in window
+
+
+@pytest.mark.parametrize(
+    ("main", "sidecar", "container", "expected"),
+    [(6, 4, None, 6), (0.1, 9.9, None, 10), (6, 4, "sidecar", 4)],
+    ids=["a busy proxy is left out", "an exporter is not the worker", "named"],
+)
+def test_sidecars(main, sidecar, container, expected):
+    def at(seconds):
+        parts = {"id-main": Counters(cpu_seconds=main * seconds), "id-sidecar": Counters(cpu_seconds=sidecar * seconds)}
+        worker, monitor = pod(containers=[{"name": "sidecar"}, SERVES_METRIC]), spec(container=container)
+        return look(reading(seconds, (1, 1)), None, worker, monitor, cpu_seconds=10 * seconds, containers=parts)
+
+    assert measure(at(1), at(2))["cpu_seconds"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("buckets", "total", "expected"), [((5, 10, 10), 12.5, 0.6), ((10, 10, 10), 5, None), ((1, 1, 2), 10, 0.9)]
+)
+def test_variability(buckets, total, expected):
+    before, after = reading(0, (0, 0), (0, 0, 0)), reading(1, (buckets[-1], total), buckets)
+    assert measure(look(before), look(after))["variability"] == expected
+
+
+@pytest.mark.parametrize("label", ["pod-template-hash", "controller-revision-hash"])
+def test_deployments_statefulsets_and_daemonsets_have_their_templates_revision(label):
+    assert pod(metadata={"labels": {label: "abc"}}).revision == "abc"
+
+
+def test_pods_of_different_jobs_are_peers_if_they_run_the_same_code():
+    def revision(job, image):
+        return pod(containers=[{"name": "c", "image": image}], metadata={"labels": {"job-name": job}}).revision
+
+    assert revision("monday", "v1") == revision("tuesday", "v1") != revision("tuesday", "v2")
+
+
+def test_only_a_static_pods_hash_replaces_the_uid():
+    hashes = ["0" * 32, "591a67d3-0782-4113-973a-37d47d813b27"]
+    assert [pod(metadata={"annotations": {"kubernetes.io/config.hash": h}}).cgroup_id for h in hashes] == [
+        "0" * 32,
+        "u",
+    ]
