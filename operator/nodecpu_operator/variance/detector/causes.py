@@ -1,0 +1,133 @@
+"""Names the cause, if any, for which a pod is slow."""
+
+from dataclasses import dataclass
+from math import log, sqrt
+
+from nodecpu_api.monitor import Cause
+from nodecpu_operator.variance.detector.estimate import Estimate, stretch
+from nodecpu_operator.variance.detector.peers import Peers, Pool
+from nodecpu_operator.variance.detector.speed import SpeedGap, probe_gap, speed_gap
+
+HOLDING = 0.6  # an open finding stays while it passes the same tests at this share of their thresholds
+UNEXPLAINED_GAP = log(1.25)
+UNEXPLAINED_SCORE = 3.0
+
+
+@dataclass(slots=True)
+class Suspicion:
+    """A test that a pod failed in one round."""
+
+    cause: Cause
+    pod: Estimate
+    reference: Pool
+    explained: float
+    """The part of its gap that the cause accounts for."""
+    speed: SpeedGap | None = None
+    """Present if the cause is how fast its node executes code."""
+
+
+class Judge:
+    """One round of tests on one revision's pods."""
+
+    def __init__(self, peers: Peers, tolerance: float) -> None:
+        self._peers = peers
+        self.tolerance = tolerance
+        self.span = peers.span
+        self._fastest = min([pod.time for pod in peers.pods])
+        self._speed_gaps: dict[tuple[Pool, float], SpeedGap | None] = {}
+
+    def suspicions(self, pod: Estimate, cohort: Pool, strictness: float) -> list[Suspicion]:
+        """The causes whose tests the pod fails, the weightiest first."""
+        if pod.time - self._fastest < self.tolerance * strictness / 2:
+            return []
+        found = self._lost_time(pod, strictness)
+        if slow_node := self._slow_node(pod, cohort, strictness):
+            found.append(slow_node)
+        found.sort(key=lambda suspicion: -suspicion.explained)
+        if unexplained := self._unexplained(pod, strictness):
+            found.append(unexplained)
+        return found
+
+    def is_behind(self, pod: Estimate) -> bool:
+        """Whether timing alone still shows a gap."""
+        return pod.time - self._peers.faster_half.time >= self.tolerance * HOLDING
+
+    def lacks_data(self, pod: Estimate, cause: Cause, probed: bool | None) -> bool:
+        """Whether the pod, or every faster peer, is without the figure on which a finding of this cause rests."""
+        peers = self._peers.faster_half
+        no_probe = pod.speed is None or pod.track.benchmark not in peers.benchmarks
+        no_wait = pod.waiting is None or peers.waiting is None
+        match cause:
+            case "SlowerCpu":
+                return no_probe
+            case "NodeContention":
+                return (no_probe or no_wait) if probed is None else no_probe if probed else no_wait
+            case "Throttled":
+                return pod.throttled is None or peers.throttled is None
+        return False
+
+    def _error(self, pod: Estimate, reference: Pool) -> float:
+        scatter = self._peers.scatter
+        return sqrt(scatter + pod.variance + reference.variance(scatter))
+
+    def _slow_node(self, pod: Estimate, cohort: Pool, strictness: float) -> Suspicion | None:
+        key = cohort, strictness
+        if key not in self._speed_gaps:
+            self._speed_gaps[key] = speed_gap(cohort, self._peers, self.tolerance, strictness)
+        if not (lag := self._speed_gaps[key]):
+            return None
+        reference = lag.reference
+        if min(pod.net - reference.net, pod.time - reference.time) < self.tolerance * strictness / 2:
+            return None
+        cause: Cause = "SlowerCpu"
+        probe = probe_gap(pod.speed, pod.peak, reference)
+        if lag.predicted is not None and probe and pod.peak is not None and reference.peak is not None:
+            # Shared cores lower the typical score and leave the best one. Healthy nodes have some such dip too.
+            peak_gap = reference.peak - pod.peak
+            if probe - peak_gap > self.tolerance * HOLDING and peak_gap < min(probe, lag.gap) / 2:
+                cause = "NodeContention"
+        return Suspicion(cause, pod, reference, lag.gap, lag)
+
+    def _lost_time(self, pod: Estimate, strictness: float) -> list[Suspicion]:
+        tolerance = self.tolerance * strictness
+        overlap = max(1.0, pod.track.overlap)
+        if stretch(pod.lost * overlap) < tolerance or not (calm := self._peers.calm):
+            return []
+        gap = pod.time - calm.time
+        excess = stretch(pod.lost) - stretch(calm.lost)
+        if gap < tolerance / 2 or excess <= 0:
+            return []
+        if overlap > 1.2 and pod.lost >= 3 * strictness * calm.lost:
+            # The kernel counts a second once, however many workers it held up. How many shows in the time off the CPU.
+            most = stretch(pod.lost * overlap) - stretch(calm.lost * overlap)
+            off_cpu = gap if pod.cpu_ratio is None or calm.cpu_ratio is None else calm.cpu_ratio - pod.cpu_ratio
+            if most >= 0.6 * strictness * gap:
+                excess = max(excess, min(most, off_cpu, gap))
+        if excess < max(tolerance, gap / 3 * strictness):
+            return []
+        if gap < 0.3 * strictness * excess and gap < 3 * strictness * self._error(pod, calm):
+            return []  # the time is lost outside the messages, as in a sidecar
+        parts: dict[Cause, float] = {
+            "Throttled": _rise(pod.throttled, calm.throttled),
+            "NodeContention": _rise(pod.waiting, calm.waiting),
+        }
+        whole = sum(parts.values())
+        return [
+            Suspicion(cause, pod, calm, excess * part / whole)
+            for cause, part in parts.items()
+            if part > whole / 3 and part > (pod.lost - calm.lost) / 3
+        ]
+
+    def _unexplained(self, pod: Estimate, strictness: float) -> Suspicion | None:
+        least = max(UNEXPLAINED_GAP, self.tolerance) * strictness
+        if pod.time - self._fastest < least:
+            return None
+        reference = self._peers.faster_half
+        gap = pod.time - reference.time
+        if gap < least or gap < UNEXPLAINED_SCORE * strictness * self._error(pod, reference):
+            return None
+        return Suspicion("Unexplained", pod, reference, 0.0)
+
+
+def _rise(own: float | None, calm: float | None) -> float:
+    return 0.0 if own is None or calm is None else max(0.0, own - calm)

@@ -1,0 +1,56 @@
+"""The status's figures for the replicas of one revision."""
+
+from math import sqrt
+from statistics import fmean, median
+
+from nodecpu_operator.variance.detector.estimate import Estimate, stretch
+from nodecpu_operator.variance.detector.peers import Peers, pooled_variance
+from nodecpu_operator.variance.detector.robust import clamp
+from nodecpu_operator.variance.detector.speed import JOINT_SCORE
+
+
+def spread(peers: Peers) -> float:
+    """The gap between the slowest and the fastest replica."""
+    times = [pod.time for pod in peers.pods]
+    return max(times) - min(times)
+
+
+def detectable(peers: Peers, tolerance: float) -> float:
+    """The gap at which one pod's timing stands out from the others' as far as a finding needs."""
+    others = peers.pods[1:]
+    noise = median([pod.variance for pod in peers.pods])
+    nodes = len({pod.track.last.node for pod in others})
+    variance = peers.scatter + pooled_variance(peers.scatter, len(others), nodes) + noise * (1 + 1 / len(others))
+    return max(tolerance, (JOINT_SCORE - 1) * sqrt(variance))  # the probe usually supplies the rest of the score
+
+
+def node_share(peers: Peers) -> float | None:
+    """The share of the replicas' variance that goes away without CPU wait and the gaps between cohorts of nodes."""
+    pods = peers.pods
+    if all(pod.speed is None and pod.waiting is None for pod in pods):
+        return None
+    mean = fmean([pod.time for pod in pods])
+    total = sum([(pod.time - mean) ** 2 for pod in pods])
+    if total < 1e-9:
+        return 0.0
+    # A cohort is credited only with a gap in the direction of its probe's, and no more than the probe makes likely.
+    reference = peers.cohorts[0]
+    rest: list[float] = []
+    for cohort in peers.cohorts:
+        gap = cohort.net - reference.net
+        one, other = cohort.pods[0].track, reference.pods[0].track
+        if one.cpu_model == other.cpu_model or min(cohort.nodes, reference.nodes) < 2:
+            probed = cohort.speed is not None and reference.speed is not None and one.benchmark == other.benchmark
+            most = 2 * ((reference.speed or 0) - (cohort.speed or 0)) if probed else 0.0
+            gap = clamp(gap, min(most, 0), max(most, 0))
+        rest += [pod.time - _waiting_gap(pod, peers) - gap for pod in cohort.pods]
+    mean = fmean(rest)
+    return clamp(1 - sum([(value - mean) ** 2 for value in rest]) / total, 0, 1)
+
+
+def _waiting_gap(pod: Estimate, peers: Peers) -> float:
+    if not pod.waiting or not peers.calm:
+        return 0.0
+    most = stretch(pod.waiting * max(1, pod.track.overlap))
+    least = stretch(pod.waiting)
+    return clamp(pod.time - peers.calm.time, least, most)

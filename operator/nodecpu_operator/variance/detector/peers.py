@@ -1,0 +1,165 @@
+"""The pods of one revision, grouped so that like can be set against like."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from math import exp
+from statistics import median
+
+from nodecpu_operator.variance.detector.estimate import Estimate, span_for
+from nodecpu_operator.variance.detector.track import Track
+
+_COHORT_WIDTH = 0.04
+_CALM_WIDTH = 0.03
+# Identical processes differ by about this much. That counts as this many pods beside the workload's own.
+_USUAL_SCATTER, _USUAL_SCATTER_WEIGHT = 0.04, 3
+_MAX_RESIDUAL = 0.12
+_HOST_SHARE = 0.4  # of the variance between pods, the part that pods on one node have in common
+_MAX_REFERENCES = 6
+_MIN_REFERENCE_SHARE = 0.02
+
+
+def _middle(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return median(known) if known else None
+
+
+def centre(values: list[float]) -> float:
+    """A mean in which no value counts as farther from the median than healthy pods ever are."""
+    if len(values) < 3:
+        return sum(values) / len(values)
+    middle = median(values)
+    low, high = middle - _MAX_RESIDUAL / 2, middle + _MAX_RESIDUAL / 2
+    return sum([low if value < low else high if value > high else value for value in values]) / len(values)
+
+
+def scatter_of(residuals: list[list[float]]) -> float:
+    """The variance between like pods, from each pod's distance to the centre of its group."""
+    squares = sum([min(value * value, _MAX_RESIDUAL**2) for group in residuals for value in group])
+    freedom = sum([len(group) - 1 for group in residuals])
+    return (_USUAL_SCATTER_WEIGHT * _USUAL_SCATTER**2 + squares) / (_USUAL_SCATTER_WEIGHT + freedom)
+
+
+def pooled_variance(scatter: float, pods: int, nodes: int) -> float:
+    """The variance of the mean of some like pods."""
+    return scatter * (_HOST_SHARE / nodes + (1 - _HOST_SHARE) / pods)
+
+
+class Pool:
+    """Some pods taken together. Most figures are needed only once a pod is under suspicion."""
+
+    def __init__(self, pods: Sequence[Estimate]) -> None:
+        self.pods = pods
+        self.net = centre([pod.net for pod in pods])
+
+    @cached_property
+    def time(self) -> float:
+        return centre([pod.time for pod in self.pods])
+
+    @cached_property
+    def recent_time(self) -> float:
+        return centre([pod.recent_time for pod in self.pods])
+
+    @cached_property
+    def nodes(self) -> int:
+        return len({pod.track.last.node for pod in self.pods})
+
+    @cached_property
+    def noise_variance(self) -> float:
+        return sum([pod.variance for pod in self.pods]) / len(self.pods) ** 2
+
+    @cached_property
+    def cpu_ratio(self) -> float | None:
+        return _middle([pod.cpu_ratio for pod in self.pods])
+
+    @cached_property
+    def throttled(self) -> float | None:
+        return _middle([pod.throttled for pod in self.pods])
+
+    @cached_property
+    def waiting(self) -> float | None:
+        return _middle([pod.waiting for pod in self.pods])
+
+    @cached_property
+    def lost(self) -> float:
+        return (self.throttled or 0.0) + (self.waiting or 0.0)
+
+    @cached_property
+    def speed(self) -> float | None:
+        return _middle([pod.speed for pod in self.pods])
+
+    @cached_property
+    def peak(self) -> float | None:
+        return _middle([pod.peak for pod in self.pods])
+
+    @cached_property
+    def benchmarks(self) -> set[str | None]:
+        return {pod.track.benchmark for pod in self.pods if pod.speed is not None}
+
+    @cached_property
+    def workers(self) -> float:
+        return median([pod.track.workers for pod in self.pods])
+
+    @cached_property
+    def on_cpu_share(self) -> float | None:
+        """CPU time over processing time net of throttling and waiting. Above 1, CPU goes on more than messages."""
+        return None if self.cpu_ratio is None else exp(self.cpu_ratio) / max(1 - self.lost, 0.05)
+
+    def variance(self, scatter: float) -> float:
+        """Of the pool's time, given the variance between identical pods."""
+        return pooled_variance(scatter, len(self.pods), self.nodes) + self.noise_variance
+
+
+class Peers:
+    """The pods of one revision that have enough samples: two or more."""
+
+    def __init__(self, tracks: list[Track]) -> None:
+        noise = median([track.noise for track in tracks])
+        self.span = span_for(noise)
+        self.pods = [Estimate(track, self.span, noise) for track in tracks]
+
+    @cached_property
+    def cohorts(self) -> list[Pool]:
+        """Pods whose nodes have one CPU model and about one speed, largest cohort first."""
+        by_model: dict[tuple[str | None, str | None, bool], list[Estimate]] = {}
+        for pod in self.pods:
+            by_model.setdefault((pod.track.cpu_model, pod.track.benchmark, pod.speed is None), []).append(pod)
+        cohorts: list[Pool] = []
+        for pods in by_model.values():
+            pods.sort(key=lambda pod: pod.speed or 0.0)
+            _split(pods, cohorts)
+        return sorted(cohorts, key=lambda cohort: -len(cohort.pods))
+
+    @cached_property
+    def references(self) -> list[Pool]:
+        """The cohorts that others are measured against. In a large fleet a few lucky nodes set no standard."""
+        large = [cohort for cohort in self.cohorts if len(cohort.pods) >= _MIN_REFERENCE_SHARE * len(self.pods)]
+        return (large or self.cohorts)[:_MAX_REFERENCES] + sorted(large[_MAX_REFERENCES:], key=lambda c: c.net)[:2]
+
+    @cached_property
+    def scatter(self) -> float:
+        """The variance between pods on like nodes, which no number of messages averages away."""
+        return scatter_of([[pod.net - cohort.net for pod in cohort.pods] for cohort in self.cohorts])
+
+    @cached_property
+    def calm(self) -> Pool | None:
+        """The pods that lose least to throttling and waiting."""
+        counted = [pod for pod in self.pods if pod.throttled is not None or pod.waiting is not None]
+        if len(counted) < 2:
+            return None
+        least = sorted([pod.lost * max(1, pod.track.overlap) for pod in counted])[len(counted) // 20]
+        return Pool([pod for pod in counted if pod.lost * max(1, pod.track.overlap) <= least + _CALM_WIDTH])
+
+    @cached_property
+    def faster_half(self) -> Pool:
+        return Pool(sorted(self.pods, key=lambda pod: pod.time)[: (len(self.pods) + 1) // 2])
+
+
+def _split(pods: list[Estimate], cohorts: list[Pool]) -> None:
+    """Take the pods around the median speed as a cohort, then do the same on either side. `pods` is sorted."""
+    if not pods:
+        return
+    middle = pods[len(pods) // 2].speed or 0.0
+    cohorts.append(Pool([pod for pod in pods if abs((pod.speed or 0.0) - middle) <= _COHORT_WIDTH]))
+    if len(cohorts[-1].pods) < len(pods):
+        _split([pod for pod in pods if middle - (pod.speed or 0.0) > _COHORT_WIDTH], cohorts)
+        _split([pod for pod in pods if (pod.speed or 0.0) - middle > _COHORT_WIDTH], cohorts)

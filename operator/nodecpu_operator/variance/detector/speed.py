@@ -1,0 +1,87 @@
+"""Whether a cohort is slow because its nodes execute code slowly."""
+
+from dataclasses import dataclass
+from math import expm1, log, log1p, sqrt
+
+from nodecpu_operator.variance.detector.peers import Peers, Pool
+
+# How far the probe's gap typically lies from a workload's.
+_PROBE_ERROR_ACROSS_MODELS, _PROBE_ERROR_WITHIN_MODEL = 0.08, 0.03
+_MIN_PROBE_GAP_ACROSS_MODELS, _MIN_PROBE_GAP_WITHIN_MODEL = 0.04, 0.065
+_PEAK_NOISE = 0.03
+JOINT_SCORE = 3.5
+_TIMING_ALONE_SCORE = 4.5
+_MAX_OWN_CPU_SHARE = 1.2
+
+
+@dataclass(slots=True)
+class SpeedGap:
+    """A cohort's lag behind a faster one."""
+
+    reference: Pool
+    gap: float
+    predicted: float | None
+    """The part that the probe accounts for."""
+
+
+def probe_gap(slow_speed: float | None, slow_peak: float | None, fast: Pool) -> float | None:
+    """The peak counts too: a pod with cores of its own does not feel the load that holds the typical score down."""
+    if slow_speed is None or slow_peak is None or fast.speed is None or fast.peak is None:
+        return None
+    return max(fast.speed - slow_speed, fast.peak - slow_peak - _PEAK_NOISE)
+
+
+def speed_gap(cohort: Pool, peers: Peers, tolerance: float, strictness: float) -> SpeedGap | None:
+    """The cohort's lag behind the largest reference against which its nodes can be blamed."""
+    for reference in peers.references:
+        if cohort.net - reference.net >= tolerance * strictness and (
+            found := _compare(cohort, reference, peers, tolerance * strictness, strictness)
+        ):
+            return found
+    return None
+
+
+def _scaled(gap: float, share: float) -> float:
+    """The gap in the whole time, when only a share of it is slower by `gap`."""
+    return log1p(share * expm1(gap)) if share < 1 else gap
+
+
+def _compare(slow: Pool, fast: Pool, peers: Peers, tolerance: float, strictness: float) -> SpeedGap | None:
+    one, other = slow.pods[0].track, fast.pods[0].track
+    other_model = bool(one.cpu_model and other.cpu_model and one.cpu_model != other.cpu_model)
+    probe = probe_gap(slow.speed, slow.peak, fast) if one.benchmark == other.benchmark else None
+    if probe is None and not other_model:
+        return None
+    gap = slow.net - fast.net
+    error = sqrt(slow.variance(peers.scatter) + fast.variance(peers.scatter))
+    score = gap / error
+
+    share = fast.on_cpu_share
+    confirmed = False
+    if share is not None and (slow_share := slow.on_cpu_share) is not None:
+        cpu_gap = gap + log(slow_share / share)
+        if max(share, slow_share) <= _MAX_OWN_CPU_SHARE:  # otherwise much of the CPU time is not the messages'
+            if fast.workers > 1.5 and gap >= 0.6 * strictness * cpu_gap:
+                share *= fast.workers  # workers that take turns on one core, or one lock, all wait for the CPU
+            if _scaled(cpu_gap, share) < max(gap / 2 * strictness, 0.8 * tolerance):
+                return None
+            confirmed = True
+    share = 1.0 if share is None else min(share, 1.0)
+
+    # Several nodes of each model that all agree need no probe, though one that firmly disagrees is heeded.
+    alone = other_model and confirmed and min(slow.nodes, fast.nodes) >= 2 and score >= _TIMING_ALONE_SCORE * strictness
+    if probe is None:
+        return SpeedGap(fast, gap, None) if alone else None
+    predicted = _scaled(probe, share)
+    if alone and probe > -_PROBE_ERROR_ACROSS_MODELS:
+        return SpeedGap(fast, gap, predicted)
+
+    least = _MIN_PROBE_GAP_ACROSS_MODELS if other_model else _MIN_PROBE_GAP_WITHIN_MODEL
+    if probe < least * strictness or gap * strictness > 3 * predicted + 0.05:
+        return None
+    if gap < predicted * (0.3 if confirmed else 0.6) * strictness and score < 3 * strictness:
+        return None  # the workload hardly feels what the probe does, and chance explains the rest
+    probe_error = share * (_PROBE_ERROR_ACROSS_MODELS if other_model else _PROBE_ERROR_WITHIN_MODEL)
+    joint = (gap / error**2 + predicted / probe_error**2) / sqrt(1 / error**2 + 1 / probe_error**2)
+    needed = JOINT_SCORE + (1 if fast.nodes == 1 and len(peers.cohorts) > 2 else 0)
+    return SpeedGap(fast, gap, predicted) if joint >= needed * strictness and score >= strictness else None
