@@ -6,8 +6,10 @@ from pydantic import Field
 
 from nodecpu_api.model import CONDITION_LIST, Condition, Metadata, Model
 
+MAX_MHZ = 20_000
+
 Count = Annotated[int, Field(ge=1)]
-Megahertz = Annotated[int, Field(ge=1, le=20_000)]
+Megahertz = Annotated[int, Field(ge=1, le=MAX_MHZ)]
 Text = Annotated[str, Field(min_length=1, max_length=256)]
 PmuLevel = Literal["none", "architectural", "standard", "enhanced", "unknown"]
 

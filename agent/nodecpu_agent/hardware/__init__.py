@@ -1,0 +1,1 @@
+"""Facts read from /proc and /sys, of this machine or of a captured one."""

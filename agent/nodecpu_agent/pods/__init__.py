@@ -1,0 +1,1 @@
+"""Each pod's CPU counters, from the cgroup tree."""

@@ -1,0 +1,44 @@
+"""The pods on this node, shared between the sampler and the HTTP server."""
+
+import threading
+from collections.abc import Collection
+from pathlib import Path
+
+from nodecpu_agent.pods.cgroups import Cgroups
+from nodecpu_agent.pods.discovery import PodFinder
+from nodecpu_agent.pods.pod import Pod
+from nodecpu_agent.pods.usage import Capacity
+from nodecpu_agent.probes.affinity import allowed_cpus
+from nodecpu_api.report import Counters, PodReport
+
+
+class Ledger:
+    def __init__(self, cgroup_root: Path) -> None:
+        self._cgroups = Cgroups(cgroup_root)
+        self._finder = PodFinder(self._cgroups.hierarchy)
+        self._pods: dict[str, Pod] = {}
+        self._lock = threading.Lock()
+
+    def _refresh(self, *, missing: bool = False) -> None:
+        known = {pod.path: pod for pod in self._pods.values()}
+        paths = self._finder.pods(missing=missing)
+        self._pods = {uid: known.get(path) or Pod(self._cgroups, path) for uid, path in paths.items()}
+
+    def sample(self) -> None:
+        with self._lock:
+            self._refresh()
+            for pod in self._pods.values():
+                pod.sample()
+
+    def totals(self) -> dict[str, Counters]:
+        with self._lock:
+            return {uid: totals for uid, pod in self._pods.items() if (totals := pod.totals())}
+
+    def reports(self, uids: Collection[str], capacity: Capacity | None) -> dict[str, PodReport]:
+        """Read the counters of these pods now, or of all if none is named."""
+        shared_cpus = allowed_cpus()
+        with self._lock:
+            if not uids or not self._pods.keys() >= set(uids):
+                self._refresh(missing=bool(uids))
+            pods = {uid: self._pods[uid] for uid in uids if uid in self._pods} if uids else self._pods
+            return {uid: report for uid, pod in pods.items() if (report := pod.report(shared_cpus, capacity))}

@@ -1,0 +1,1 @@
+"""Facts that only running code on the machine can give."""

@@ -1,0 +1,49 @@
+"""`nodecpu inspect`: one machine's profile, with no cluster."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nodecpu_cli.errors import UserError
+from nodecpu_cli.output import Format, FormatOption, console, print_data
+
+RootOption = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="Read a captured DIR/proc and DIR/sys instead of this machine. Runs no probes."),
+]
+
+
+def inspect(output: FormatOption = Format.TEXT, root: RootOption = None) -> None:
+    """Measure this machine's CPU, and print the profile that the agent would publish."""
+    from nodecpu_agent import files, pmu
+    from nodecpu_agent.hardware.cpuinfo import read_cpuinfo
+    from nodecpu_agent.hardware.inventory import NoCpus, read_inventory
+    from nodecpu_agent.probes.prober import FIRST_SURVEY_SECONDS, Prober
+    from nodecpu_agent.spec import Measured, build_spec
+    from nodecpu_api.model import Metadata
+    from nodecpu_api.profile import NodeCpuProfile
+    from nodecpu_cli.inspect_text import describe
+
+    if root is None and sys.platform != "linux":
+        raise UserError("only Linux can be measured: run this on the node, or give --root a capture of one")
+    if root and not root.is_dir():
+        raise UserError(f"--root {root} is not a directory: give one that holds proc/ and sys/, unpacking any archive")
+    tree = files.Tree(root)
+    info = read_cpuinfo(tree)
+    try:
+        inventory = read_inventory(tree, info)
+    except NoCpus as error:
+        raise UserError(f"{root or '/'}: {error}: --root takes the directory that holds proc/ and sys/") from None
+    if root:
+        name, spec = root.resolve().name, build_spec(inventory, pmu.listed_pmu(tree), None, None)
+    else:
+        prober = Prober()
+        peaks = prober.survey(inventory.kinds, FIRST_SURVEY_SECONDS)
+        measured = Measured(peaks, prober.benchmark, prober.unmeasured_reason)
+        name, spec = os.uname().nodename, build_spec(inventory, pmu.probe_pmu(tree, info), tree.boot_id(), measured)
+    profile = NodeCpuProfile(metadata=Metadata(name=name.lower() or "captured"), spec=spec)
+    if not print_data(profile.wire(), output):
+        console().print(describe(profile, info.line("cpu MHz")))
