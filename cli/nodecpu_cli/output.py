@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Sequence
 from enum import StrEnum
 from typing import Annotated
 
@@ -33,3 +34,31 @@ def print_data(data: object, output: Format) -> bool:
     elif output is Format.YAML:
         print(yaml.dump(data, Dumper=yaml.CSafeDumper, sort_keys=False), end="")
     return output in (Format.JSON, Format.YAML)
+
+
+def printable(text: str) -> str:
+    """Names come from clusters and bug reports, and must not steer the terminal."""
+    return text if text.isprintable() else repr(text)[1:-1]
+
+
+def table(rows: Sequence[Sequence[object]]) -> str:
+    """Columns as kubectl prints them, with a dash for what is not known. rich needs seconds for 10,000 rows."""
+    cells = [["-" if cell is None else printable(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("   ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
+def bar(share: float, width: int = 20) -> str:
+    return "█" * max(1, round(share * width))
+
+
+def warn(message: str) -> None:
+    print(f"warning: {printable(message)}", file=sys.stderr)
+
+
+def some(names: Sequence[str], most: int = 5) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def percent(value: float | None) -> str:
+    return "-" if value is None else f"{value:.0f}%"

@@ -4,29 +4,22 @@ import asyncio
 import random
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 import aiohttp
 import msgspec
 
-from nodecpu_api import names
 from nodecpu_operator import metrics
 from nodecpu_operator.credentials import Credentials
+from nodecpu_operator.objects import METADATA, METADATA_LIST, Meta, Page, Stub, failure_message
 
 T = TypeVar("T")
-
-NODES = "/api/v1/nodes"
-PODS = "/api/v1/pods"
-PROFILES = f"/apis/{names.API_VERSION}/{names.PROFILES}"
-MONITORS = f"/apis/{names.API_VERSION}/{names.MONITORS}"
 
 MAX_IN_FLIGHT = 16
 PAGE_SIZE = 250
 WRITE_TIMEOUT_SECONDS = 7
 _READ_TIMEOUT_SECONDS = 20
 _TRIES_WHEN_THROTTLED = 3
-_METADATA = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
-_METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 
 
 class ApiError(Exception):
@@ -40,42 +33,6 @@ class ApiError(Exception):
     def outdated(self) -> bool:
         """Whether the object has changed or gone since it was read."""
         return self.status in (404, 409)
-
-
-class Meta(msgspec.Struct, rename="camel", gc=False):
-    name: str
-    uid: str
-    resource_version: str
-    namespace: str = ""
-    labels: dict[str, str] = {}
-    annotations: dict[str, str] = {}
-    creation_timestamp: str = ""
-    deletion_timestamp: str | None = None
-
-
-class Stub(msgspec.Struct, gc=False):
-    """An object of which only the metadata was asked for."""
-
-    metadata: Meta
-
-
-class ListMeta(msgspec.Struct, rename="camel"):
-    resource_version: str
-    remaining_item_count: int = 0
-    continue_token: str = msgspec.field(default="", name="continue")
-
-
-class Page(msgspec.Struct, Generic[T]):
-    metadata: ListMeta
-    items: list[T] | None = None
-
-
-class _Failure(msgspec.Struct):
-    message: str
-
-
-def pods_in(namespace: str) -> str:
-    return f"/api/v1/namespaces/{namespace}/pods"
 
 
 def jittered(seconds: float) -> float:
@@ -101,7 +58,7 @@ class Kube:
     async def pages(self, path: str, kind: type[T], params: Mapping[str, str] | None = None) -> AsyncIterator[Page[T]]:
         """List a collection. With `kind=Stub`, the API server sends only metadata."""
         query = {"limit": str(PAGE_SIZE), **(params or {})}
-        headers = {"Accept": _METADATA_LIST} if kind is Stub else {}
+        headers = {"Accept": METADATA_LIST} if kind is Stub else {}
         while True:
             reply = await self._request("GET", path, params=query, headers=headers)
             page: Page[T] = msgspec.json.decode(reply, type=Page[kind])  # type: ignore[valid-type]
@@ -117,7 +74,7 @@ class Kube:
         return [item async for page in self.pages(path, kind, params) for item in page.items or []]
 
     async def count(self, path: str) -> int:
-        reply = await self._request("GET", path, params={"limit": "1"}, headers={"Accept": _METADATA_LIST})
+        reply = await self._request("GET", path, params={"limit": "1"}, headers={"Accept": METADATA_LIST})
         page = msgspec.json.decode(reply, type=Page[Stub])
         return len(page.items or []) + page.metadata.remaining_item_count
 
@@ -146,7 +103,7 @@ class Kube:
         return await self._patch(f"{path}/status", "json-patch", body)
 
     async def _patch(self, path: str, style: str, body: object) -> Meta:
-        headers = {"Content-Type": f"application/{style}+json", "Accept": _METADATA}
+        headers = {"Content-Type": f"application/{style}+json", "Accept": METADATA}
         return msgspec.json.decode(await self._request("PATCH", path, body=body, headers=headers), type=Stub).metadata
 
     async def _request(self, method: str, path: str, **request: Any) -> bytes:
@@ -159,11 +116,7 @@ class Kube:
                 return reply
             if status != 429:
                 break
-        try:
-            message = msgspec.json.decode(reply, type=_Failure).message
-        except msgspec.DecodeError:
-            message = reply[:200].decode(errors="replace").strip()
-        raise ApiError(status, f"the API server answered {status}: {message}")
+        raise ApiError(status, f"the API server answered {status}: {failure_message(reply)}")
 
     async def _exchange(
         self,

@@ -11,8 +11,9 @@ import socket
 from nodecpu_api.daemon import give_up, missing_crd
 from nodecpu_operator import metrics
 from nodecpu_operator.credentials import Credentials
-from nodecpu_operator.kube import MONITORS, PROFILES, ApiError, Kube, jittered
+from nodecpu_operator.kube import ApiError, Kube, jittered
 from nodecpu_operator.lease import Lease
+from nodecpu_operator.objects import MONITORS, PROFILES
 from nodecpu_operator.server import serve
 from nodecpu_operator.settings import Settings
 from nodecpu_operator.term import Term

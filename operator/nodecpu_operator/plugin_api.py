@@ -12,7 +12,8 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from nodecpu_operator.kube import ApiError, pods_in
+from nodecpu_operator.kube import ApiError
+from nodecpu_operator.objects import pods_in
 from nodecpu_operator.term import Term
 from nodecpu_operator.variance.pods import Pod
 from nodecpu_operator.variance.runner import Runner

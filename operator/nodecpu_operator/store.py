@@ -5,7 +5,8 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
-from nodecpu_operator.kube import ApiError, Kube, Stub
+from nodecpu_operator.kube import ApiError, Kube
+from nodecpu_operator.objects import Stub
 
 Body = Mapping[str, Any]
 

@@ -7,9 +7,10 @@ from typing import Any
 
 from nodecpu_api import names
 from nodecpu_operator.credentials import Credentials
-from nodecpu_operator.kube import MONITORS, NODES, PROFILES, ApiError, Kube, jittered
+from nodecpu_operator.kube import ApiError, Kube, jittered
 from nodecpu_operator.labels.facts import node_facts, profile_facts
 from nodecpu_operator.labels.reconciler import Labeler
+from nodecpu_operator.objects import MONITORS, NODES, PROFILES
 from nodecpu_operator.settings import Settings
 from nodecpu_operator.store import Store
 from nodecpu_operator.trouble import Trouble

@@ -9,10 +9,11 @@ from msgspec.structs import replace
 
 from nodecpu_api import names
 from nodecpu_operator import metrics
-from nodecpu_operator.kube import NODES, PROFILES, ApiError, Kube, jittered
+from nodecpu_operator.kube import ApiError, Kube, jittered
 from nodecpu_operator.labels import rules
 from nodecpu_operator.labels.clocks import FleetClocks
 from nodecpu_operator.labels.facts import OUR_LABELS, NodeFacts, ProfileFacts
+from nodecpu_operator.objects import NODES, PROFILES
 from nodecpu_operator.store import Store
 from nodecpu_operator.trouble import Trouble
 

@@ -1,7 +1,8 @@
 """The Event that announces a finding."""
 
 from nodecpu_operator.conditions import timestamp
-from nodecpu_operator.kube import Kube, Meta, Stub
+from nodecpu_operator.kube import Kube
+from nodecpu_operator.objects import Meta, Stub
 
 
 async def warn(kube: Kube, pod: Meta, reason: str, message: str, now: float) -> None:

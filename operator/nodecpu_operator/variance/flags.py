@@ -7,7 +7,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from nodecpu_api import names
-from nodecpu_operator.kube import PODS, ApiError, Kube, Meta, Stub, jittered, pods_in
+from nodecpu_operator.kube import ApiError, Kube, jittered
+from nodecpu_operator.objects import PODS, Meta, Stub, pods_in
 from nodecpu_operator.store import key_of
 from nodecpu_operator.trouble import Trouble
 

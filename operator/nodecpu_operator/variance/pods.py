@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from nodecpu_operator.kube import Meta
+from nodecpu_operator.objects import Meta
 
 _TEMPLATE_LABELS = ("pod-template-hash", "rollouts-pod-template-hash", "controller-revision-hash")
 _STATIC_POD_HASH = re.compile("[0-9a-f]{32}")

@@ -12,7 +12,8 @@ from nodecpu_api.model import Condition
 from nodecpu_api.monitor import NODE_CAUSES, Cause, MonitorSpec, MonitorStatus
 from nodecpu_operator import metrics
 from nodecpu_operator.conditions import condition
-from nodecpu_operator.kube import ApiError, Kube, jittered, pods_in
+from nodecpu_operator.kube import ApiError, Kube, jittered
+from nodecpu_operator.objects import pods_in
 from nodecpu_operator.trouble import Trouble
 from nodecpu_operator.variance import events, status
 from nodecpu_operator.variance.collector import Collector, Sources
@@ -47,6 +48,7 @@ class Runner:
         self._collector = Collector(sources, share, monitor.namespace, monitor.name, spec)
         self._uids: dict[str, str] = {}
         self._announced: dict[str, Cause] = {}
+        self._claimed: set[str] = set()
         self._windows = 0
         self._missed_at = -math.inf
         self.detector = Detector(spec.tolerance_percent)
@@ -126,7 +128,6 @@ class Runner:
         for name, uid in self._uids.items():
             if uids.get(name) != uid:
                 if name in self.detector.findings:
-                    self._flags.request_sweep()  # It may only have lost the label that selected it.
                     self.publisher.findings_changed()
                 self.detector.forget(name)
                 self._announced.pop(name, None)
@@ -149,6 +150,9 @@ class Runner:
             if finding.cause in NODE_CAUSES
         }
         self._flags.claim(self._monitor.namespace, self._monitor.name, claims)
+        if self._claimed - set(self._uids.values()):
+            self._flags.request_sweep()  # A pod that has left may only have lost the label that selected it.
+        self._claimed = set(claims)
         return await self._flags.settle(pod.metadata for pod in pods)
 
     async def _announce(self, pods: Sequence[Pod], now: float) -> None:

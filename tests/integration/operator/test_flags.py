@@ -1,6 +1,8 @@
 import json
 import time
 
+from aiohttp import web
+
 from nodecpu_api import names
 from tests.harness.client import monitors, pods
 from tests.harness.installation import BIN, OPERATOR_USER
@@ -85,7 +87,7 @@ def test_two_monitors_a_restart_and_a_dead_agent_flap_nothing(cluster, plane, ap
     assert {monitor_status(api, name)["verdict"] for name in ("one", "two")} == {"UnevenNodeCpu"}
 
     async def down(request):
-        request.transport.abort()
+        return web.Response(status=503)
 
     fleet.hosts["consumer-node-0"].handler = down
     owner = api.get(f"{pods()}/consumer-0")["metadata"]["annotations"][names.FLAGGED_BY]

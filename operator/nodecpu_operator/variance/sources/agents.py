@@ -9,7 +9,8 @@ from yarl import URL
 
 from nodecpu_api import names
 from nodecpu_api.report import REPORT_PATH, Report
-from nodecpu_operator.kube import ApiError, Kube, jittered, pods_in
+from nodecpu_operator.kube import ApiError, Kube, jittered
+from nodecpu_operator.objects import pods_in
 from nodecpu_operator.variance.pods import Pod
 from nodecpu_operator.variance.share import Share
 from nodecpu_operator.variance.sources.fetch import Fetcher

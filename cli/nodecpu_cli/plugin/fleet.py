@@ -1,0 +1,172 @@
+"""Nodes joined with their profiles, and what stands out among them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from statistics import median_high, median_low
+from typing import Any, TypeVar
+
+from nodecpu_api import names
+from nodecpu_api.model import Model
+from nodecpu_cli.plugin.cluster import Cluster
+from nodecpu_operator.labels.facts import ProfileFacts, profile_facts
+from nodecpu_operator.objects import PROFILES, Meta
+
+T = TypeVar("T")
+K = TypeVar("K", bound=Hashable)
+
+MUCH_SLOWER_PERCENT = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Measured:
+    """A node whose profile is Ready."""
+
+    name: str
+    cpu_class: str | None
+    machine_type: str | None
+    profile: ProfileFacts
+    pmu_message: str | None
+    score: int | None
+    """Absent unless it comes from the benchmark that most of the fleet ran."""
+
+
+@dataclass(frozen=True)
+class Fleet:
+    measured: dict[str, Measured]
+    without_profile: list[str]
+    not_ready: dict[str, str]
+
+
+class Group(Model):
+    cpu_class: str | None
+    pmu_level: str
+    nodes: list[str]
+    max_mhz: int | None
+    measured_mhz: int | None
+    base_mhz: int | None
+    speed: int | None
+    relative_speed: float | None = None
+    machine_types: list[str]
+    models: list[str]
+
+
+class MixedType(Model):
+    machine_type: str
+    cpu_classes: dict[str, int]
+
+
+class SlowNode(Model):
+    node: str
+    cpu_class: str
+    speed: int
+    class_speed: int
+    slower_percent: int
+
+
+class Explained(Model):
+    reason: str
+    nodes: list[str]
+
+
+class FleetSummary(Model):
+    groups: list[Group]
+    mixed_machine_types: list[MixedType]
+    slow_nodes: list[SlowNode]
+    unknown_pmu: list[Explained]
+    not_ready: list[Explained]
+    without_profile: list[str]
+
+
+def read_profiles(cluster: Cluster) -> list[dict[str, Any]]:
+    return cluster.items(PROFILES, dict)
+
+
+def join_fleet(nodes: Iterable[Meta], profiles: Iterable[dict[str, Any]]) -> Fleet:
+    by_name = {profile["metadata"]["name"]: profile for profile in profiles}
+    benchmarks = Counter(speed["benchmark"] for each in by_name.values() if (speed := each["spec"].get("speed")))
+    usual = max(benchmarks, key=benchmarks.__getitem__, default=None)
+    fleet = Fleet({}, [], {})
+    for node in sorted(nodes, key=lambda node: node.name):
+        if (body := by_name.get(node.name)) is None:
+            fleet.without_profile.append(node.name)
+            continue
+        ready = next((each for each in body.get("status", {}).get("conditions", []) if each["type"] == "Ready"), None)
+        if ready is None or ready["status"] != "True":
+            fleet.not_ready[node.name] = ready["message"] if ready else "The operator has not seen it; is it running?"
+            continue
+        profile, pmu = profile_facts(body), body["spec"]["pmu"]
+        fleet.measured[node.name] = Measured(
+            name=node.name,
+            cpu_class=node.labels.get(names.CPU_CLASS),
+            machine_type=node.labels.get(names.MACHINE_TYPE),
+            profile=profile,
+            pmu_message=pmu.get("message") or pmu.get("reason"),
+            score=profile.speed_score if profile.benchmark == usual else None,
+        )
+    return fleet
+
+
+def grouped(items: Iterable[T], key: Callable[[T], K | None]) -> dict[K, list[T]]:
+    """Items without a key are left out."""
+    groups: defaultdict[K, list[T]] = defaultdict(list)
+    for item in items:
+        if (name := key(item)) is not None:
+            groups[name].append(item)
+    return groups
+
+
+def typical(values: Iterable[int | None]) -> int | None:
+    known = [value for value in values if value]
+    return median_low(known) if known else None
+
+
+def summarize(fleet: Fleet) -> FleetSummary:
+    nodes = list(fleet.measured.values())
+    groups = [_group(each) for each in grouped(nodes, lambda node: (node.cpu_class, node.profile.pmu_level)).values()]
+    groups.sort(key=lambda group: (-(group.speed or 0), group.cpu_class or "", group.pmu_level))
+    fastest = max((group.speed or 0 for group in groups), default=0)
+    classes_by_type = {
+        machine_type: Counter(node.cpu_class for node in members if node.cpu_class)
+        for machine_type, members in sorted(grouped(nodes, lambda node: node.machine_type).items())
+    }
+    unknown = {n.name: n.pmu_message or "no reason given" for n in nodes if n.profile.pmu_level == "unknown"}
+    return FleetSummary(
+        groups=[g.model_copy(update={"relative_speed": g.speed and round(g.speed / fastest, 3)}) for g in groups],
+        mixed_machine_types=[
+            MixedType(machine_type=machine_type, cpu_classes=dict(classes.most_common()))
+            for machine_type, classes in classes_by_type.items()
+            if len(classes) > 1
+        ],
+        slow_nodes=sorted(_slow_nodes(nodes), key=lambda slow: -slow.slower_percent),
+        unknown_pmu=_by_reason(unknown),
+        not_ready=_by_reason(fleet.not_ready),
+        without_profile=fleet.without_profile,
+    )
+
+
+def _group(nodes: Sequence[Measured]) -> Group:
+    return Group(
+        cpu_class=nodes[0].cpu_class,
+        pmu_level=nodes[0].profile.pmu_level,
+        nodes=[node.name for node in nodes],
+        max_mhz=typical(node.profile.max_mhz for node in nodes),
+        measured_mhz=typical(node.profile.measured_mhz for node in nodes),
+        base_mhz=typical(node.profile.base_mhz for node in nodes),
+        speed=typical(node.score for node in nodes),
+        machine_types=sorted({node.machine_type for node in nodes if node.machine_type}),
+        models=sorted({node.profile.model for node in nodes if node.profile.model}),
+    )
+
+
+def _slow_nodes(nodes: Sequence[Measured]) -> Iterable[SlowNode]:
+    for cpu_class, members in grouped(nodes, lambda node: node.cpu_class).items():
+        scores = {node.name: node.score for node in members if node.score}
+        usual = median_high(scores.values() or [0])  # Of two nodes, the faster sets the standard.
+        for name, score in scores.items():
+            if (slower := round(100 * (usual / score - 1))) >= MUCH_SLOWER_PERCENT:
+                yield SlowNode(node=name, cpu_class=cpu_class, speed=score, class_speed=usual, slower_percent=slower)
+
+
+def _by_reason(reasons: dict[str, str]) -> list[Explained]:
+    return [Explained(reason=reason, nodes=nodes) for reason, nodes in grouped(reasons, reasons.get).items()]

@@ -1,0 +1,132 @@
+"""Asks the leading operator for what is never stored in the API server, through a port-forward."""
+
+import contextlib
+import http.client
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+from urllib.parse import quote, urlsplit
+
+import msgspec
+from kubernetes.client.exceptions import ApiException
+from kubernetes.stream.ws_client import portforward_call
+
+from nodecpu_api import names
+from nodecpu_api.model import Model
+from nodecpu_api.monitor import MonitorStatus, PodSummary
+from nodecpu_api.report import Report, Usage
+from nodecpu_cli.errors import UserError
+from nodecpu_cli.output import some
+from nodecpu_cli.plugin.cluster import Cluster, ForbiddenError
+from nodecpu_operator.objects import PODS, PROFILES, pods_in
+from nodecpu_operator.variance.pods import Pod
+
+_TIMEOUT_SECONDS = 60
+_USUAL_NAMESPACE = "nodecpu"
+
+
+class LiveMonitor(Model):
+    status: MonitorStatus
+    pods: list[PodSummary]
+
+
+class Endpoint(Model):
+    port: int | str
+    path: str
+    histograms: list[str]
+
+
+class _Reports(Model):
+    reports: dict[str, Report]
+    errors: dict[str, str]
+
+
+class OperatorLink:
+    def __init__(self, cluster: Cluster, operator: str | None) -> None:
+        """`operator` is its namespace or its URL."""
+        self._cluster = cluster
+        self._url = operator if operator and "://" in operator else None
+        self._namespace = None if self._url else operator
+        self._within = f"/v1/namespaces/{cluster.namespace}"
+
+    def monitor(self, name: str) -> LiveMonitor:
+        return LiveMonitor.model_validate_json(self._ask(f"{self._within}/monitors/{name}"))
+
+    def recording(self, name: str) -> bytes:
+        return self._ask(f"{self._within}/monitors/{name}/recording")
+
+    def endpoints(self, pod: str) -> list[Endpoint]:
+        return [Endpoint(**each) for each in msgspec.json.decode(self._ask(f"{self._within}/pods/{pod}/histograms"))]
+
+    def usage(self, pods: Sequence[Pod]) -> tuple[dict[str, Usage], dict[str, str]]:
+        """Use by pod UID, and what is wrong with each node that gave none."""
+        wanted: defaultdict[str, list[str]] = defaultdict(list)
+        for pod in pods:
+            wanted[pod.spec.node_name].append(pod.cgroup_id)
+        answer = _Reports.model_validate_json(self._ask("/v1/reports", msgspec.json.encode(wanted)))
+        found = {}
+        for pod in pods:
+            report = answer.reports.get(pod.spec.node_name)
+            if report and (counters := report.pods.get(pod.cgroup_id)) and counters.usage:
+                found[pod.metadata.uid] = counters.usage
+        blind = {node: "has an agent that finds no pod cgroups" for node, r in answer.reports.items() if not r.pods}
+        return found, answer.errors | blind
+
+    def _ask(self, path: str, body: bytes | None = None) -> bytes:
+        try:
+            connection = self._connect()
+            try:
+                connection.request("POST" if body else "GET", path, body)
+                reply = connection.getresponse()
+                answer = reply.read()
+            finally:
+                connection.close()
+        except (OSError, ValueError, http.client.HTTPException) as error:
+            raise UserError(f"cannot reach the operator at {self._url or self._leader.name}: {error}") from None
+        if reply.status != 200:
+            raise UserError(f"the operator answered {reply.status}: {answer[:300].decode(errors='replace')}")
+        return answer
+
+    def _connect(self) -> http.client.HTTPConnection:
+        if self._url:
+            return http.client.HTTPConnection(urlsplit(self._url).netloc, timeout=_TIMEOUT_SECONDS)
+        pod, configuration = self._leader, self._cluster.configuration
+        port, _ = pod.find_port(names.PORT_NAME)
+        url = f"{configuration.host}{pods_in(pod.metadata.namespace)}/{pod.name}/portforward?ports={port}"
+        try:
+            forward = portforward_call(configuration, "GET", url, headers=self._cluster.login)
+        except ApiException as error:
+            if "403 Forbidden" in error.reason:
+                right = f"get and create on pods/portforward in the namespace {pod.metadata.namespace}"
+                raise ForbiddenError(f"you lack a right: reaching the operator takes {right}") from None
+            cause = error.reason.rpartition("-+-+-")[2].strip()
+            raise UserError(f"cannot forward a port to the operator's pod {pod.name}: {cause}") from None
+        connection = http.client.HTTPConnection("localhost")
+        connection.sock = forward.socket(port)
+        connection.sock.settimeout(_TIMEOUT_SECONDS)
+        return connection
+
+    @cached_property
+    def _leader(self) -> Pod:
+        cluster = self._cluster
+        pods = self._operator_pods()
+        namespaces = sorted({pod.metadata.namespace for pod in pods})
+        if len(namespaces) > 1:  # Any tenant can put the operator's labels on a pod.
+            raise UserError(f"pods in {some(namespaces)} claim to be the operator; name its namespace with --operator")
+        running = [pod for pod in pods if pod.running]
+        if not running:
+            cluster.names(PROFILES, fieldSelector="metadata.name=none")  # Raises if even the CRDs are missing.
+            where = f"; see `kubectl get pods -n {namespaces[0]}`" if namespaces else ": install the Helm chart"
+            raise UserError(f"no nodecpu operator is running{where}")
+        if len(running) == 1:
+            return running[0]
+        leases = f"/apis/coordination.k8s.io/v1/namespaces/{namespaces[0]}/leases"
+        holder = cluster.get(leases, names.LEASE, dict)["spec"].get("holderIdentity") or ""
+        return next((pod for pod in running if holder.startswith(f"{pod.name}_")), running[0])
+
+    def _operator_pods(self) -> list[Pod]:
+        if not self._namespace:
+            with contextlib.suppress(ForbiddenError):
+                return self._cluster.items(PODS, Pod, labelSelector=names.OPERATOR_SELECTOR)
+        namespace = quote(self._namespace or _USUAL_NAMESPACE, safe="")
+        return self._cluster.items(pods_in(namespace), Pod, labelSelector=names.OPERATOR_SELECTOR)

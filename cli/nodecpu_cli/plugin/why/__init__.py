@@ -1,0 +1,1 @@
+"""Why a workload's replicas differ, and what to do about it."""
