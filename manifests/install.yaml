@@ -6,6 +6,64 @@ metadata:
   labels:
     pod-security.kubernetes.io/enforce: privileged
 ---
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: nodecpu-agent
+  labels:
+    app.kubernetes.io/component: agent
+    app.kubernetes.io/instance: nodecpu
+    app.kubernetes.io/name: nodecpu
+    app.kubernetes.io/version: 0.1.0
+value: 1000
+preemptionPolicy: PreemptLowerPriority
+description: Lets the nodecpu agent onto nodes that are already full.
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: nodecpu-agent
+  labels:
+    app.kubernetes.io/component: agent
+    app.kubernetes.io/instance: nodecpu
+    app.kubernetes.io/name: nodecpu
+    app.kubernetes.io/version: 0.1.0
+  namespace: nodecpu
+spec:
+  podSelector:
+    matchLabels:
+      app.kubernetes.io/name: nodecpu
+      app.kubernetes.io/component: agent
+  policyTypes:
+  - Ingress
+  ingress:
+  - ports:
+    - port: 8080
+      protocol: TCP
+    from:
+    - podSelector:
+        matchLabels:
+          app.kubernetes.io/component: operator
+          app.kubernetes.io/name: nodecpu
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: nodecpu-operator
+  labels:
+    app.kubernetes.io/component: operator
+    app.kubernetes.io/instance: nodecpu
+    app.kubernetes.io/name: nodecpu
+    app.kubernetes.io/version: 0.1.0
+  namespace: nodecpu
+spec:
+  podSelector:
+    matchLabels:
+      app.kubernetes.io/name: nodecpu
+      app.kubernetes.io/component: operator
+  policyTypes:
+  - Ingress
+---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -43,7 +101,6 @@ rules:
   resources:
   - nodes
   verbs:
-  - get
   - list
   - watch
 - apiGroups:
@@ -51,12 +108,11 @@ rules:
   resources:
   - nodecpuprofiles
   verbs:
-  - get
   - list
   - watch
   - create
-  - update
   - patch
+  - delete
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -112,6 +168,49 @@ rules:
   - processingtimemonitors/status
   verbs:
   - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: nodecpu-view
+  labels:
+    app.kubernetes.io/component: view
+    app.kubernetes.io/instance: nodecpu
+    app.kubernetes.io/name: nodecpu
+    app.kubernetes.io/version: 0.1.0
+    rbac.authorization.k8s.io/aggregate-to-view: 'true'
+rules:
+- apiGroups:
+  - nodecpu.dev
+  resources:
+  - nodecpuprofiles
+  - processingtimemonitors
+  verbs:
+  - get
+  - list
+  - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: nodecpu-edit
+  labels:
+    app.kubernetes.io/component: edit
+    app.kubernetes.io/instance: nodecpu
+    app.kubernetes.io/name: nodecpu
+    app.kubernetes.io/version: 0.1.0
+    rbac.authorization.k8s.io/aggregate-to-edit: 'true'
+rules:
+- apiGroups:
+  - nodecpu.dev
+  resources:
+  - processingtimemonitors
+  verbs:
+  - create
+  - update
+  - patch
+  - delete
+  - deletecollection
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -194,6 +293,266 @@ subjects:
 - kind: ServiceAccount
   name: nodecpu-operator
   namespace: nodecpu
+---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: nodecpu-agent
+  labels:
+    app.kubernetes.io/component: agent
+    app.kubernetes.io/instance: nodecpu
+    app.kubernetes.io/name: nodecpu
+    app.kubernetes.io/version: 0.1.0
+  namespace: nodecpu
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: nodecpu
+      app.kubernetes.io/component: agent
+  updateStrategy:
+    type: RollingUpdate
+    rollingUpdate:
+      maxUnavailable: 10%
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: agent
+        app.kubernetes.io/instance: nodecpu
+        app.kubernetes.io/name: nodecpu
+        app.kubernetes.io/version: 0.1.0
+        istio.io/dataplane-mode: none
+        kuma.io/sidecar-injection: disabled
+        sidecar.istio.io/inject: 'false'
+      annotations:
+        consul.hashicorp.com/connect-inject: 'false'
+        linkerd.io/inject: disabled
+    spec:
+      serviceAccountName: nodecpu-agent
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+            - matchExpressions:
+              - key: eks.amazonaws.com/compute-type
+                operator: NotIn
+                values:
+                - fargate
+              - key: type
+                operator: NotIn
+                values:
+                - virtual-kubelet
+      nodeSelector:
+        kubernetes.io/os: linux
+      tolerations:
+      - operator: Exists
+      priorityClassName: nodecpu-agent
+      initContainers:
+      - name: pmu-probe
+        command:
+        - python
+        - -m
+        - nodecpu_agent.pmu
+        - /run/nodecpu/pmu.json
+        image: localhost/nodecpu:0.1.0
+        imagePullPolicy: IfNotPresent
+        resources:
+          limits:
+            memory: 128Mi
+          requests:
+            cpu: 5m
+            memory: 64Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            add:
+            - PERFMON
+            drop:
+            - ALL
+          readOnlyRootFilesystem: true
+        terminationMessagePolicy: FallbackToLogsOnError
+        volumeMounts:
+        - name: pmu
+          mountPath: /run/nodecpu
+      containers:
+      - name: agent
+        command:
+        - nodecpu-agent
+        args:
+        - --node-name=$(NODE_NAME)
+        - --pmu-file=/run/nodecpu/pmu.json
+        - --cgroup-root=/host/cgroup
+        - --listen=:8080
+        - --log-level=info
+        - --log-format=text
+        ports:
+        - name: http
+          containerPort: 8080
+          protocol: TCP
+        startupProbe:
+          httpGet:
+            path: /healthz
+            port: http
+          periodSeconds: 2
+          timeoutSeconds: 5
+          failureThreshold: 150
+        readinessProbe:
+          httpGet:
+            path: /readyz
+            port: http
+          periodSeconds: 10
+          timeoutSeconds: 5
+        livenessProbe:
+          httpGet:
+            path: /healthz
+            port: http
+          periodSeconds: 30
+          timeoutSeconds: 10
+          failureThreshold: 4
+        image: localhost/nodecpu:0.1.0
+        imagePullPolicy: IfNotPresent
+        terminationMessagePolicy: FallbackToLogsOnError
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities:
+            drop:
+            - ALL
+        resources:
+          limits:
+            memory: 128Mi
+          requests:
+            cpu: 5m
+            memory: 64Mi
+        env:
+        - name: NODE_NAME
+          valueFrom:
+            fieldRef:
+              fieldPath: spec.nodeName
+        volumeMounts:
+        - name: pmu
+          mountPath: /run/nodecpu
+          readOnly: true
+        - name: cgroup
+          mountPath: /host/cgroup
+          readOnly: true
+          recursiveReadOnly: IfPossible
+      volumes:
+      - name: pmu
+        emptyDir:
+          sizeLimit: 1Mi
+      - name: cgroup
+        hostPath:
+          path: /sys/fs/cgroup
+          type: Directory
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: nodecpu-operator
+  labels:
+    app.kubernetes.io/component: operator
+    app.kubernetes.io/instance: nodecpu
+    app.kubernetes.io/name: nodecpu
+    app.kubernetes.io/version: 0.1.0
+  namespace: nodecpu
+spec:
+  replicas: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: nodecpu
+      app.kubernetes.io/component: operator
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: operator
+        app.kubernetes.io/instance: nodecpu
+        app.kubernetes.io/name: nodecpu
+        app.kubernetes.io/version: 0.1.0
+        istio.io/dataplane-mode: none
+        kuma.io/sidecar-injection: disabled
+        sidecar.istio.io/inject: 'false'
+      annotations:
+        consul.hashicorp.com/connect-inject: 'false'
+        linkerd.io/inject: disabled
+    spec:
+      serviceAccountName: nodecpu-operator
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      nodeSelector:
+        kubernetes.io/os: linux
+      topologySpreadConstraints:
+      - topologyKey: kubernetes.io/hostname
+        maxSkew: 1
+        whenUnsatisfiable: ScheduleAnyway
+        labelSelector:
+          matchLabels:
+            app.kubernetes.io/name: nodecpu
+            app.kubernetes.io/component: operator
+      containers:
+      - name: operator
+        command:
+        - nodecpu-operator
+        args:
+        - --namespace=$(POD_NAMESPACE)
+        - --listen=:8080
+        - --log-level=info
+        - --log-format=text
+        ports:
+        - name: http
+          containerPort: 8080
+          protocol: TCP
+        startupProbe:
+          httpGet:
+            path: /healthz
+            port: http
+          periodSeconds: 2
+          timeoutSeconds: 5
+          failureThreshold: 150
+        readinessProbe:
+          httpGet:
+            path: /readyz
+            port: http
+          periodSeconds: 10
+          timeoutSeconds: 5
+        livenessProbe:
+          httpGet:
+            path: /healthz
+            port: http
+          periodSeconds: 30
+          timeoutSeconds: 10
+          failureThreshold: 4
+        image: localhost/nodecpu:0.1.0
+        imagePullPolicy: IfNotPresent
+        terminationMessagePolicy: FallbackToLogsOnError
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities:
+            drop:
+            - ALL
+        resources:
+          limits:
+            memory: 512Mi
+          requests:
+            cpu: 100m
+            memory: 192Mi
+        env:
+        - name: POD_NAMESPACE
+          valueFrom:
+            fieldRef:
+              fieldPath: metadata.namespace
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

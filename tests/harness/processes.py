@@ -5,6 +5,7 @@ import os
 import signal
 import socket
 import subprocess
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Self
@@ -12,6 +13,14 @@ from typing import Self
 LIBC = ctypes.CDLL(None, use_errno=True)
 _PR_SET_PDEATHSIG = 1
 _given_ports: set[int] = set()
+
+
+def announce(step: str) -> None:
+    print(step, file=sys.stderr, flush=True)
+
+
+def end_with_parent() -> None:
+    LIBC.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
 def free_port() -> int:
@@ -52,7 +61,7 @@ class Process:
                 stdout=log,
                 stderr=log,
                 start_new_session=True,  # so Ctrl-C reaches only the parent, which stops its children in order
-                preexec_fn=lambda: LIBC.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL),
+                preexec_fn=end_with_parent,
             )
 
     @property

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tests.harness import CACHE
+from tests.harness.processes import announce
 
 KUBERNETES_VERSION = "1.34.3"
 
@@ -42,7 +43,7 @@ def tool(name: str) -> Path:
         try:
             return _prefix(*_PACKAGE_OF[name]) / "bin" / _FILE_NAMES.get(name, name)
         except SolverError as error:
-            print(f"No pinned {name} for this platform, so looking on PATH: {error}", file=sys.stderr)
+            announce(f"No pinned {name} for this platform, so looking on PATH: {error}")
     if found := shutil.which(name):
         return Path(found)
     raise MissingToolError(f"{name} is not on PATH: install it with the system's package manager")
@@ -54,7 +55,7 @@ def _prefix(package: str, version: str) -> Path:
     with (prefix / ".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (prefix / ".complete").exists():
-            print(f"Fetching {package} {version} from conda-forge", file=sys.stderr, flush=True)
+            announce(f"Fetching {package} {version} from conda-forge")
             with ThreadPoolExecutor(1) as thread:  # the caller may be inside an event loop
                 thread.submit(asyncio.run, _install(f"{package}=={version}", prefix)).result()
             (prefix / ".complete").touch()

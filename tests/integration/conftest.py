@@ -3,7 +3,9 @@
 import pytest
 
 from tests.harness.control_plane import ControlPlane
+from tests.harness.fault_proxy import FaultProxy
 from tests.harness.installation import Installation
+from tests.harness.simulated_fleet import SimulatedFleet
 
 
 @pytest.fixture(scope="session")
@@ -42,3 +44,15 @@ def scheduler(cluster):
 @pytest.fixture
 def controller_manager(cluster):
     cluster.processes.append(cluster.plane.start_controller_manager())
+
+
+@pytest.fixture
+def proxy(plane):
+    with FaultProxy(plane) as proxy:
+        yield proxy
+
+
+@pytest.fixture
+def fleet(cluster):
+    with SimulatedFleet(cluster) as fleet:
+        yield fleet

@@ -10,10 +10,11 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [nodes]
-    verbs: [get, list, watch]
+    verbs: [list, watch]
   - apiGroups: [nodecpu.dev]
     resources: [nodecpuprofiles]
-    verbs: [get, list, watch, create, update, patch]
+    # The agent never deletes. Some clusters ask for that right before a rebuilt Node may become the owner.
+    verbs: [list, watch, create, patch, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -1,0 +1,36 @@
+"""One cluster with real kubelets serves the whole run."""
+
+from contextlib import ExitStack
+
+import pytest
+
+from tests.e2e import release
+from tests.e2e.cluster import real_cluster
+from tests.e2e.workloads import Workloads
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.name == "test_lifecycle.py")  # last, since it uninstalls
+
+
+@pytest.fixture(scope="session")
+def api(pytestconfig):
+    """The cluster's admin."""
+    with ExitStack() as stack:
+        with pytestconfig.pluginmanager.get_plugin("capturemanager").global_and_fixture_disabled():
+            client = stack.enter_context(real_cluster())
+        yield client
+
+
+@pytest.fixture
+def installed(api):
+    if not release.is_installed(api):
+        release.install(api)
+
+
+@pytest.fixture
+def workloads(api, installed):
+    workloads = Workloads(api)
+    yield workloads
+    print(release.describe(api))  # pytest shows this if the test failed
+    workloads.remove()

@@ -1,0 +1,69 @@
+import json
+import statistics
+import time
+
+import pytest
+
+from nodecpu_api import names
+from tests.harness.waiting import consistently, eventually
+
+
+def assert_size_is_as_the_consumers_measure(workloads, placed, slow):
+    """The status, as it stands after these seconds, against the consumers' own histograms over them."""
+    before = {pod: workloads.tally(pod) for pod in placed}
+    time.sleep(20)
+    means = {pod: workloads.tally(pod).mean_since(before[pod]) for pod in placed}
+    peers = statistics.mean(mean for pod, mean in means.items() if pod not in slow)
+    reported = {pod["name"]: pod.get("slowdownPercent") for pod in workloads.status()["slowestPods"]}
+    for pod in slow:
+        measured = 100 * (means[pod] / peers - 1)
+        print(f"{pod}: reported {reported[pod]}% slower, measured {measured:.0f}%")
+        assert reported[pod] == pytest.approx(measured, rel=0.25)
+
+
+def test_an_even_workload_is_left_alone(workloads):
+    workloads.start_consumers()
+    workloads.wait_for_verdict("Even")
+
+    consistently(lambda: workloads.status()["verdict"] == "Even", 20, interval=1, what="the verdict Even")
+    assert workloads.flags() == {}
+    assert workloads.warnings() == set()
+    conditions = {condition["type"]: condition["status"] for condition in workloads.status()["conditions"]}
+    assert conditions["Ready"] == conditions["CpuCountersAvailable"] == "True"
+
+
+def test_a_busy_neighbour_is_flagged_and_cleared(api, workloads):
+    placed = workloads.start_consumers()
+    workloads.wait_for_verdict("Even")
+    node = workloads.nodes[0]
+    expected = {pod: "NodeContention" for pod in placed if placed[pod] == node}
+
+    workloads.start_burner(1, "300m", nodeName=node)
+
+    eventually(lambda: workloads.flags() == workloads.findings() == expected, 90, interval=0.5, what="the flags")
+    assert workloads.status()["verdict"] == "UnevenNodeCpu"
+    for pod in expected:
+        assert node in api.get(f"{workloads.pods}/{pod}")["metadata"]["annotations"][names.EVIDENCE]
+    assert_size_is_as_the_consumers_measure(workloads, placed, expected)
+    assert workloads.warnings() == set(expected.items())
+
+    api.request("DELETE", f"{workloads.pods}/burner")
+
+    workloads.wait_for_verdict("Even")
+    eventually(lambda: workloads.flags() == {}, what="the flags to go")
+
+
+def test_a_pod_at_its_own_limit_is_reported_and_not_labelled(api, workloads):
+    placed = workloads.start_consumers()
+    workloads.wait_for_verdict("Even")
+    pod = min(placed)
+    resources = {"requests": {"cpu": "50m"}, "limits": {"cpu": "50m"}}
+    resized = json.dumps({"spec": {"containers": [{"name": "main", "resources": resources}]}})
+
+    api.kubectl("patch", "pod", pod, f"--namespace={workloads.namespace}", "--subresource=resize", f"--patch={resized}")
+
+    eventually(lambda: workloads.findings() == {pod: "Throttled"}, 90, interval=0.5, what="the finding")
+    assert workloads.status()["verdict"] == "UnevenOther"
+    assert_size_is_as_the_consumers_measure(workloads, placed, [pod])
+    assert workloads.flags() == {}
+    assert workloads.warnings() == {(pod, "Throttled")}
