@@ -25,7 +25,7 @@ def read(path: str) -> str | None:
             content += chunk
             if len(content) > _MAX_BYTES:
                 return None
-        return content.decode(errors="replace").strip()
+        return content.decode(errors="replace").strip(" \t\r\n\0")  # some kernels end a file with NUL
     except OSError:
         return None
     finally:
@@ -47,7 +47,7 @@ def number(text: str | None) -> int | None:
 
 def line(text: str | None) -> str | None:
     """The text, if it is fit to publish as a name."""
-    text = (text or "").strip(" \t\0")
+    text = (text or "").strip()
     return text if 0 < len(text) <= _MAX_TEXT and text.isprintable() and "\ufffd" not in text else None
 
 

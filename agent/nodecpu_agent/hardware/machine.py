@@ -89,7 +89,7 @@ def read_machine(tree: files.Tree, info: CpuInfo) -> Machine:
 def named_by_node(machine: Machine | None, labels: Mapping[str, str], annotations: Mapping[str, str]) -> Machine | None:
     """The machine with the type that its Node gives, which outranks the firmware's."""
     hypervisor = machine.hypervisor if machine else None
-    if override := files.line(annotations.get(names.MACHINE_TYPE_OVERRIDE, "").strip()):
+    if override := files.line(annotations.get(names.MACHINE_TYPE_OVERRIDE)):
         return Machine(type=override, type_source="NodeAnnotation", hypervisor=hypervisor)
     for label in (labels.get(names.INSTANCE_TYPE), labels.get("beta.kubernetes.io/instance-type")):
         if label and label.lower() not in _DISTRIBUTIONS and not _PLACEHOLDER.fullmatch(label):
