@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, TextIO
 import typer
 
 from nodecpu_cli.errors import UserError
-from nodecpu_cli.output import Format, FormatOption, print_data
+from nodecpu_cli.output import Format, FormatOption, print_data, printable
 
 if TYPE_CHECKING:
     from nodecpu_operator.variance.recording import Episode, Workload
@@ -42,7 +42,8 @@ def replay(
         raise UserError(f"{name} has no windows; save some with `kubectl nodecpu record MONITOR > FILE`")
     findings = [_entry(episode) for workload in workloads for episode in workload.episodes]
     if not print_data({"findings": findings}, output):
-        print("\n\n".join("\n".join(_report(workload, wide=output is Format.WIDE)) for workload in workloads))
+        wide = output is Format.WIDE
+        print("\n\n".join("\n".join(map(printable, _report(each, wide=wide))) for each in workloads))
 
 
 def _with_progress(file: TextIO, size: int) -> Iterator[str]:
@@ -81,25 +82,20 @@ def _report(workload: "Workload", *, wide: bool) -> Iterator[str]:
 
     assessment = workload.detector.assess()
     status = assessment.status
-    yield _printable(f"{workload.name}: {status.verdict} after {counted(workload.windows, 'window')}")
-    yield _printable(f"  {status.summary}")
+    yield f"{workload.name}: {status.verdict} after {counted(workload.windows, 'window')}"
+    yield f"  {status.summary}"
     if status.advice:
-        yield _printable(f"  {status.advice}")
+        yield f"  {status.advice}"
     for episode in workload.episodes:
         end = "still open" if episode.closed_at is None else f"until {_moment(episode.closed_at)}"
-        yield _printable(f"  {episode.pod}: {episode.cause} from {_moment(episode.opened_at)}, {end}")
-        yield _printable(f"    {episode.evidence}")
+        yield f"  {episode.pod}: {episode.cause} from {_moment(episode.opened_at)}, {end}"
+        yield f"    {episode.evidence}"
     for pod in assessment.pods if wide else ():
         gap = "" if pod.slowdown_percent is None else f" ({pod.slowdown_percent:+}%)"
-        yield _printable(f"  {pod.name} on {pod.node}: {duration(pod.mean_seconds)}{gap}")
+        yield f"  {pod.name} on {pod.node}: {duration(pod.mean_seconds)}{gap}"
 
 
 def _moment(seconds: float) -> str:
     if _UNIX_TIMES[0] <= seconds < _UNIX_TIMES[1]:
         return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%dT%H:%M:%SZ}"
     return f"{seconds:.15g} s"
-
-
-def _printable(text: str) -> str:
-    """Recordings come attached to bug reports, and a name in one must not steer the terminal."""
-    return text if text.isprintable() else repr(text)[1:-1]

@@ -15,7 +15,7 @@ from nodecpu_operator.variance.detector.evidence import percent
 from nodecpu_operator.variance.detector.findings import Finding
 from nodecpu_operator.variance.detector.hardware import Comparison
 from nodecpu_operator.variance.detector.peers import Peers
-from nodecpu_operator.variance.detector.robust import trimmed_mean
+from nodecpu_operator.variance.detector.robust import steady_mean, trimmed_mean
 from nodecpu_operator.variance.detector.track import MIN_SAMPLES, Track
 
 _ROUNDS_TO_FIRST_VERDICT = 4  # as many as any finding needs, so that Even is not said just before one opens
@@ -42,7 +42,7 @@ class Roster:
             name=name,
             node=track.last.node,
             cpu_class=track.last.cpu_class,
-            mean_seconds=float(f"{trimmed_mean(track.mean_seconds[-SHORTEST_SPAN:]):.3g}"),
+            mean_seconds=float(f"{steady_mean(track.mean_seconds[-SHORTEST_SPAN:]):.3g}"),
             slowdown_percent=_rounded(slowdown, 100),
             variability_percent=_rounded(track.variability, 100),
             cpu_millicores=_rounded(track.cpu_cores if track.cpu_ratio else None, 1000),
@@ -156,9 +156,15 @@ class Assessor:
         """Comparing peers cannot see what all of them suffer alike."""
         if counted := [track for track in tracks.values() if len(track.throttled) >= MIN_SAMPLES]:
             least = self._tolerance * (HOLDING if self._all_throttled else 1)
-            self._all_throttled = all(stretch(track.throttled_share) >= least for track in counted)
+            self._all_throttled = all(_throttling(track) >= least for track in counted)
         elif self._blind_rounds > _KEPT_ROUNDS or not self._blind_rounds:
             self._all_throttled = False
+
+
+def _throttling(track: Track) -> float:
+    """The gap that its limit costs a pod: a share of its demand for CPU, but no more than its messages can feel."""
+    felt = trimmed_mean(track.throttled[-SHORTEST_SPAN:]) * max(1.0, track.overlap)
+    return stretch(min(felt, track.held_back(SHORTEST_SPAN)[0]))
 
 
 def _rounded(value: float | None, scale: int) -> int | None:

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from math import log, sqrt
 
 from nodecpu_api.monitor import Cause
-from nodecpu_operator.variance.detector.estimate import Estimate, stretch
+from nodecpu_operator.variance.detector import losses
+from nodecpu_operator.variance.detector.estimate import Estimate
 from nodecpu_operator.variance.detector.peers import Peers, Pool
 from nodecpu_operator.variance.detector.speed import SpeedGap, probe_gap, speed_gap
 
@@ -89,34 +90,26 @@ class Judge:
         return Suspicion(cause, pod, reference, lag.gap, lag)
 
     def _lost_time(self, pod: Estimate, strictness: float) -> list[Suspicion]:
+        if not pod.lost:
+            return []
         tolerance = self.tolerance * strictness
-        overlap = max(1.0, pod.track.overlap)
-        if stretch(pod.lost * overlap) < tolerance or not (calm := self._peers.calm):
-            return []
-        gap = pod.time - calm.time
-        excess = stretch(pod.lost) - stretch(calm.lost)
-        if gap < tolerance / 2 or excess <= 0:
-            return []
-        if overlap > 1.2 and pod.lost >= 3 * strictness * calm.lost:
-            # The kernel counts a second once, however many workers it held up. How many shows in the time off the CPU.
-            most = stretch(pod.lost * overlap) - stretch(calm.lost * overlap)
-            off_cpu = gap if pod.cpu_ratio is None or calm.cpu_ratio is None else calm.cpu_ratio - pod.cpu_ratio
-            if most >= 0.6 * strictness * gap:
-                excess = max(excess, min(most, off_cpu, gap))
-        if excess < max(tolerance, gap / 3 * strictness):
-            return []
-        if gap < 0.3 * strictness * excess and gap < 3 * strictness * self._error(pod, calm):
-            return []  # the time is lost outside the messages, as in a sidecar
-        parts: dict[Cause, float] = {
-            "Throttled": _rise(pod.throttled, calm.throttled),
-            "NodeContention": _rise(pod.waiting, calm.waiting),
+        parts: dict[Cause, losses.Loss | None] = {
+            "Throttled": losses.throttling(pod, self._peers, tolerance, strictness),
+            "NodeContention": losses.waiting(pod, self._peers, tolerance, strictness),
         }
-        whole = sum(parts.values())
-        return [
-            Suspicion(cause, pod, calm, excess * part / whole)
-            for cause, part in parts.items()
-            if part > whole / 3 and part > (pod.lost - calm.lost) / 3
-        ]
+        whole = sum([loss.gap for loss in parts.values() if loss])
+        if whole < tolerance:
+            return []
+        found = []
+        for cause, loss in parts.items():
+            if not loss or loss.gap < whole / 3:
+                continue
+            gap = pod.time - loss.reference.time
+            # Time that is lost without slowing the messages is lost elsewhere, as in a sidecar.
+            felt = gap >= 0.3 * strictness * whole or gap >= 3 * strictness * self._error(pod, loss.reference)
+            if felt and gap >= tolerance / 2 and whole >= gap / 3 * strictness:
+                found.append(Suspicion(cause, pod, loss.reference, loss.gap))
+        return found
 
     def _unexplained(self, pod: Estimate, strictness: float) -> Suspicion | None:
         least = max(UNEXPLAINED_GAP, self.tolerance) * strictness
@@ -127,7 +120,3 @@ class Judge:
         if gap < least or gap < UNEXPLAINED_SCORE * strictness * self._error(pod, reference):
             return None
         return Suspicion("Unexplained", pod, reference, 0.0)
-
-
-def _rise(own: float | None, calm: float | None) -> float:
-    return 0.0 if own is None or calm is None else max(0.0, own - calm)

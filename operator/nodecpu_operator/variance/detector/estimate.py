@@ -1,8 +1,8 @@
 """What a pod's samples say about it now. Times, speeds and gaps are natural logarithms."""
 
-from math import log
+from math import exp, log
 
-from nodecpu_operator.variance.detector.robust import clamp, trimmed_mean
+from nodecpu_operator.variance.detector.robust import clamp, steady_mean, trimmed_mean
 from nodecpu_operator.variance.detector.track import MAX_SAMPLES, MIN_SAMPLES, Track
 
 SHORTEST_SPAN = 15
@@ -46,6 +46,14 @@ class Estimate:
         probed = len(track.speed) >= least
         self.speed = trimmed_mean(track.speed[-_PROBE_SPAN:]) if probed else None
         self.peak = trimmed_mean(track.peak[-_PROBE_SPAN:]) if probed else None
+
+    @property
+    def overlap(self) -> float:
+        return max(1.0, self.track.overlap)
+
+    def mean_time(self, span: int) -> float:
+        """For the size of a gap, in which slow spells count for as much as they last."""
+        return log(steady_mean(map(exp, self.track.times[-span:])))
 
     @property
     def recent_time(self) -> float:

@@ -1,11 +1,13 @@
 """The sentence that goes with a finding."""
 
 from math import exp, expm1
+from statistics import median
 
 from nodecpu_operator.variance.detector.causes import Suspicion
 from nodecpu_operator.variance.detector.estimate import RECENT_SPAN
-from nodecpu_operator.variance.detector.robust import trimmed_mean
-from nodecpu_operator.variance.detector.track import Track
+from nodecpu_operator.variance.detector.robust import steady_mean, trimmed_mean
+
+_SAMPLED_PEERS = 5
 
 
 def percent(gap: float) -> int:
@@ -17,6 +19,10 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
 
 
+def millicores(cores: float) -> str:
+    return f"{cores * 1000:.0f}m"
+
+
 def duration(seconds: float) -> str:
     for unit, size in (("s", 1.0), ("ms", 1e-3)):
         if seconds >= size * 0.9995:
@@ -26,36 +32,33 @@ def duration(seconds: float) -> str:
 
 def describe(suspicion: Suspicion, gap: float, span: int) -> str:
     """The peers' time is what they take for this pod's mix of jobs, so the two times bear out the percentage."""
-    seconds = trimmed_mean(suspicion.pod.track.mean_seconds[-span:])
+    seconds = steady_mean(suspicion.pod.track.mean_seconds[-span:])
     peers = counted(len(suspicion.reference.pods), "peer")
     head = f"{percent(gap)}% slower than {peers} ({duration(seconds)} against {duration(seconds / exp(gap))})"
-    return f"{head}; {_reason(suspicion)}"
+    return f"{head}; {_reason(suspicion, span)}"
 
 
-def _reason(suspicion: Suspicion) -> str:
+def _reason(suspicion: Suspicion, span: int) -> str:
     pod, peers = suspicion.pod, suspicion.reference
     track = pod.track
     if suspicion.speed:
         return _speed_reason(suspicion)
-    if suspicion.cause == "Throttled":
-        limit = f" of {track.last.limit_cores * 1000:.0f}m" if track.last.limit_cores else ""
-        share = trimmed_mean(track.throttled[-RECENT_SPAN:])
-        return f"its own CPU limit{limit} holds it back {_shares(track, share, peers.throttled)}"
-    if suspicion.cause == "NodeContention":
-        share = trimmed_mean(track.waiting[-RECENT_SPAN:])
-        return f"on its node, {track.last.node}, it waits for a CPU {_shares(track, share, peers.waiting)}"
+    if suspicion.cause != "Unexplained":
+        which = 0 if suspicion.cause == "Throttled" else 1
+        own = track.held_back(span)[which]
+        others = median([peer.track.held_back(span)[which] for peer in peers.pods[:_SAMPLED_PEERS]])
+        shares = f"{own:.0%} of the time (peers: {others:.0%})"
+        if suspicion.cause == "Throttled":
+            limit = f" of {millicores(track.limit_cores)}" if track.limit_cores else ""
+            return f"its own CPU limit{limit} holds it back {shares}"
+        if own < 1.2 * others:
+            cores = f"{millicores(track.cpu_cores)} of CPU (peers: {millicores(peers.cpu_cores)})"
+            return f"on its node, {track.last.node}, its workers queue for {cores}"
+        return f"on its node, {track.last.node}, it waits for a CPU {shares}"
     figures = {"speed probe": pod.speed, "throttling counter": pod.throttled, "CPU wait counter": pod.waiting}
     if missing := [name for name, figure in figures.items() if figure is None]:
         return f"its node, {track.last.node}, gives no {' or '.join(missing)} to tell why"
     return f"throttling, CPU wait and the speed of its node, {track.last.node}, do not account for that"
-
-
-def _shares(track: Track, own: float, peers: float | None) -> str:
-    # With several workers the kernel's count is one of wall time, unless that would be more than there is.
-    scale = max(1.0, track.workers)
-    if own * scale > 1:
-        scale = 1.0
-    return f"{own * scale:.0%} of the time (peers: {(peers or 0) * scale:.0%})"
 
 
 def _speed_reason(suspicion: Suspicion) -> str:

@@ -3,8 +3,9 @@
 from math import sqrt
 from statistics import fmean, median
 
-from nodecpu_operator.variance.detector.estimate import Estimate, stretch
-from nodecpu_operator.variance.detector.peers import Peers, pooled_variance
+from nodecpu_operator.variance.detector import losses
+from nodecpu_operator.variance.detector.estimate import Estimate
+from nodecpu_operator.variance.detector.peers import Peers, centre, pooled_variance
 from nodecpu_operator.variance.detector.robust import clamp
 from nodecpu_operator.variance.detector.speed import JOINT_SCORE
 
@@ -21,7 +22,7 @@ def detectable(peers: Peers, tolerance: float) -> float:
     noise = median([pod.variance for pod in peers.pods])
     nodes = len({pod.track.last.node for pod in others})
     variance = peers.scatter + pooled_variance(peers.scatter, len(others), nodes) + noise * (1 + 1 / len(others))
-    return max(tolerance, (JOINT_SCORE - 1) * sqrt(variance))  # the probe usually supplies the rest of the score
+    return max(tolerance, JOINT_SCORE * sqrt(variance))
 
 
 def node_share(peers: Peers) -> float | None:
@@ -35,22 +36,20 @@ def node_share(peers: Peers) -> float | None:
         return 0.0
     # A cohort is credited only with a gap in the direction of its probe's, and no more than the probe makes likely.
     reference = peers.cohorts[0]
+    net = {cohort: [pod.time - _waiting_gap(pod, peers) for pod in cohort.pods] for cohort in peers.cohorts}
     rest: list[float] = []
     for cohort in peers.cohorts:
-        gap = cohort.net - reference.net
+        gap = centre(net[cohort]) - centre(net[reference])
         one, other = cohort.pods[0].track, reference.pods[0].track
         if one.cpu_model == other.cpu_model or min(cohort.nodes, reference.nodes) < 2:
             probed = cohort.speed is not None and reference.speed is not None and one.benchmark == other.benchmark
             most = 2 * ((reference.speed or 0) - (cohort.speed or 0)) if probed else 0.0
             gap = clamp(gap, min(most, 0), max(most, 0))
-        rest += [pod.time - _waiting_gap(pod, peers) - gap for pod in cohort.pods]
+        rest += [value - gap for value in net[cohort]]
     mean = fmean(rest)
     return clamp(1 - sum([(value - mean) ** 2 for value in rest]) / total, 0, 1)
 
 
 def _waiting_gap(pod: Estimate, peers: Peers) -> float:
-    if not pod.waiting or not peers.calm:
-        return 0.0
-    most = stretch(pod.waiting * max(1, pod.track.overlap))
-    least = stretch(pod.waiting)
-    return clamp(pod.time - peers.calm.time, least, most)
+    loss = losses.waiting(pod, peers, 0.0, 1.0)
+    return loss.gap if loss else 0.0

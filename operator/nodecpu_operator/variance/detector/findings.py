@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 from math import expm1
+from statistics import median
 
 from nodecpu_api.monitor import Cause
 from nodecpu_operator.variance.detector.causes import HOLDING, Judge, Suspicion
-from nodecpu_operator.variance.detector.estimate import RECENT_SPAN, Estimate
+from nodecpu_operator.variance.detector.estimate import RECENT_SPAN, SHORTEST_SPAN, Estimate
 from nodecpu_operator.variance.detector.evidence import describe
 from nodecpu_operator.variance.detector.peers import Pool
+from nodecpu_operator.variance.detector.robust import trimmed_mean
 
 ROUND_WINDOWS = 2  # pods are judged this often: one more window hardly moves a mean of fifteen
 _ROUNDS_TO_OPEN = 2
@@ -15,6 +17,7 @@ _ROUNDS_TO_CHANGE = 3
 _ROUNDS_TO_CLOSE = 5
 _ROUNDS_ALONE_TO_CLOSE = 15
 _OUTWEIGHS = 1.5
+_SETTLED_WINDOWS = 30
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,18 +96,21 @@ class Case:
         # Timing can move a few windows before the probe or the counters show why.
         if leading.cause == "Unexplained":
             return _ROUNDS_TO_CLOSE if self.finding else _ROUNDS_TO_CHANGE + 1
-        return _ROUNDS_TO_CHANGE if self.finding and self.finding.cause != "Unexplained" else _ROUNDS_TO_OPEN
+        if self.finding and self.finding.cause != "Unexplained":
+            return _ROUNDS_TO_CHANGE
+        return _ROUNDS_TO_OPEN if leading.speed else _ROUNDS_TO_OPEN + 1  # waiting comes in bursts, on any node
 
     def _measure(self, suspicion: Suspicion, opened_at: float, judge: Judge) -> None:
         """While older samples still date from before the fault, only the recent ones show its size."""
         pod, reference = suspicion.pod, suspicion.reference
-        if self._open_rounds * ROUND_WINDOWS < judge.span - RECENT_SPAN:
-            gap, span = pod.recent_time - reference.recent_time, RECENT_SPAN
-        else:
-            gap, span = pod.time - reference.time, judge.span
+        span = RECENT_SPAN if self._open_rounds * ROUND_WINDOWS < judge.span - RECENT_SPAN else judge.span
+        gap = pod.mean_time(span) - reference.mean_time(span)
         self._probed = suspicion.speed is not None
-        if gap >= judge.tolerance / 2 or not self.finding or self.finding.cause != suspicion.cause:
-            self.finding = Finding(suspicion.cause, expm1(gap), describe(suspicion, gap, span), opened_at)
+        if gap < judge.tolerance / 2:
+            if self.finding and self.finding.cause == suspicion.cause:
+                return  # it is recovering, and keeps its last figures until it closes
+            gap, span = pod.time - reference.time, judge.span
+        self.finding = Finding(suspicion.cause, expm1(gap), describe(suspicion, gap, span), opened_at)
 
 
 def _with_cause(suspicions: list[Suspicion], cause: Cause) -> Suspicion | None:
@@ -114,4 +120,8 @@ def _with_cause(suspicions: list[Suspicion], cause: Cause) -> Suspicion | None:
 def _is_current(suspicion: Suspicion) -> bool:
     """Whether the gap is still there in the last few samples, which that of a warm-up or a burst is not."""
     pod, reference = suspicion.pod, suspicion.reference
-    return pod.recent_time - reference.recent_time >= 0.8 * (pod.time - reference.time)
+    if suspicion.cause != "Unexplained" and not suspicion.speed:
+        losses = pod.track.throttled if suspicion.cause == "Throttled" else pod.track.waiting
+        return median(losses[-5:]) >= 0.6 * trimmed_mean(losses[-SHORTEST_SPAN:])
+    young = pod.track.last.age_seconds < _SETTLED_WINDOWS * pod.track.last.seconds
+    return pod.recent_time - reference.recent_time >= (0.8 if young else 0.6) * (pod.time - reference.time)

@@ -8,7 +8,7 @@ from math import sqrt
 from nodecpu_api.monitor import MAX_LISTED, GroupSummary
 from nodecpu_operator.variance.detector.causes import HOLDING
 from nodecpu_operator.variance.detector.evidence import percent
-from nodecpu_operator.variance.detector.peers import Peers, centre, pooled_variance, scatter_of
+from nodecpu_operator.variance.detector.peers import USUAL_SCATTER, Peers, centre, pooled_variance, scatter_of
 from nodecpu_operator.variance.window import Window
 
 _MAX_GONE_PODS = 40  # for each group
@@ -71,7 +71,9 @@ class Comparison:
             return []
         times = {group: [member.time for member in members] for group, members in groups.items()}
         centres = {group: centre(values) for group, values in times.items()}
-        scatter = scatter_of([[value - centres[group] for value in values] for group, values in times.items()])
+        scatter = scatter_of(
+            [[value - centres[group] for value in values] for group, values in times.items()], USUAL_SCATTER
+        )
         variances = {
             group: pooled_variance(scatter, len(members), len({member.node for member in members}))
             for group, members in groups.items()

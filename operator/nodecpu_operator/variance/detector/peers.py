@@ -10,8 +10,10 @@ from nodecpu_operator.variance.detector.track import Track
 
 _COHORT_WIDTH = 0.04
 _CALM_WIDTH = 0.03
-# Identical processes differ by about this much. That counts as this many pods beside the workload's own.
-_USUAL_SCATTER, _USUAL_SCATTER_WEIGHT = 0.04, 3
+# How much identical processes differ until a workload shows its own figure. Those that are steady from window to
+# window also agree better with each other.
+USUAL_SCATTER, _STEADY_SCATTER, _SCATTER_PER_NOISE, _NOISY_SCATTER = 0.04, 0.02, 0.2, 0.06
+_USUAL_SCATTER_PODS = 3
 _MAX_RESIDUAL = 0.12
 _HOST_SHARE = 0.4  # of the variance between pods, the part that pods on one node have in common
 _MAX_REFERENCES = 6
@@ -32,11 +34,11 @@ def centre(values: list[float]) -> float:
     return sum([low if value < low else high if value > high else value for value in values]) / len(values)
 
 
-def scatter_of(residuals: list[list[float]]) -> float:
+def scatter_of(residuals: list[list[float]], usual: float) -> float:
     """The variance between like pods, from each pod's distance to the centre of its group."""
     squares = sum([min(value * value, _MAX_RESIDUAL**2) for group in residuals for value in group])
     freedom = sum([len(group) - 1 for group in residuals])
-    return (_USUAL_SCATTER_WEIGHT * _USUAL_SCATTER**2 + squares) / (_USUAL_SCATTER_WEIGHT + freedom)
+    return (_USUAL_SCATTER_PODS * usual**2 + squares) / (_USUAL_SCATTER_PODS + freedom)
 
 
 def pooled_variance(scatter: float, pods: int, nodes: int) -> float:
@@ -50,6 +52,7 @@ class Pool:
     def __init__(self, pods: Sequence[Estimate]) -> None:
         self.pods = pods
         self.net = centre([pod.net for pod in pods])
+        self._mean_times: dict[int, float] = {}
 
     @cached_property
     def time(self) -> float:
@@ -60,8 +63,20 @@ class Pool:
         return centre([pod.recent_time for pod in self.pods])
 
     @cached_property
+    def usual_time(self) -> float:
+        return centre([pod.track.usual_time for pod in self.pods])
+
+    @cached_property
+    def usual_speed(self) -> float:
+        return median([pod.track.usual_speed for pod in self.pods])
+
+    @cached_property
     def nodes(self) -> int:
         return len({pod.track.last.node for pod in self.pods})
+
+    @cached_property
+    def squares(self) -> float:
+        return sum([(pod.net - self.net) ** 2 for pod in self.pods])
 
     @cached_property
     def noise_variance(self) -> float:
@@ -92,6 +107,10 @@ class Pool:
         return _middle([pod.peak for pod in self.pods])
 
     @cached_property
+    def cpu_cores(self) -> float:
+        return median([pod.track.cpu_cores for pod in self.pods])
+
+    @cached_property
     def benchmarks(self) -> set[str | None]:
         return {pod.track.benchmark for pod in self.pods if pod.speed is not None}
 
@@ -104,6 +123,11 @@ class Pool:
         """CPU time over processing time net of throttling and waiting. Above 1, CPU goes on more than messages."""
         return None if self.cpu_ratio is None else exp(self.cpu_ratio) / max(1 - self.lost, 0.05)
 
+    def mean_time(self, span: int) -> float:
+        if span not in self._mean_times:
+            self._mean_times[span] = centre([pod.mean_time(span) for pod in self.pods])
+        return self._mean_times[span]
+
     def variance(self, scatter: float) -> float:
         """Of the pool's time, given the variance between identical pods."""
         return pooled_variance(scatter, len(self.pods), self.nodes) + self.noise_variance
@@ -113,7 +137,7 @@ class Peers:
     """The pods of one revision that have enough samples: two or more."""
 
     def __init__(self, tracks: list[Track]) -> None:
-        noise = median([track.noise for track in tracks])
+        self._noise = noise = median([track.noise for track in tracks])
         self.span = span_for(noise)
         self.pods = [Estimate(track, self.span, noise) for track in tracks]
 
@@ -138,20 +162,26 @@ class Peers:
     @cached_property
     def scatter(self) -> float:
         """The variance between pods on like nodes, which no number of messages averages away."""
-        return scatter_of([[pod.net - cohort.net for pod in cohort.pods] for cohort in self.cohorts])
+        usual = min(_STEADY_SCATTER + _SCATTER_PER_NOISE * self._noise, _NOISY_SCATTER)
+        return scatter_of([[pod.net - cohort.net for pod in cohort.pods] for cohort in self.cohorts], usual)
 
     @cached_property
-    def calm(self) -> Pool | None:
-        """The pods that lose least to throttling and waiting."""
-        counted = [pod for pod in self.pods if pod.throttled is not None or pod.waiting is not None]
-        if len(counted) < 2:
-            return None
-        least = sorted([pod.lost * max(1, pod.track.overlap) for pod in counted])[len(counted) // 20]
-        return Pool([pod for pod in counted if pod.lost * max(1, pod.track.overlap) <= least + _CALM_WIDTH])
+    def least_throttled(self) -> Pool:
+        return _calmest([(pod.throttled * pod.overlap, pod) for pod in self.pods if pod.throttled is not None])
+
+    @cached_property
+    def least_waiting(self) -> Pool:
+        # Throttling hides waiting, since it is taken out of the pressure that holds both.
+        return _calmest([(pod.lost * pod.overlap, pod) for pod in self.pods if pod.waiting is not None])
 
     @cached_property
     def faster_half(self) -> Pool:
         return Pool(sorted(self.pods, key=lambda pod: pod.time)[: (len(self.pods) + 1) // 2])
+
+
+def _calmest(losses: list[tuple[float, Estimate]]) -> Pool:
+    least = sorted([loss for loss, _ in losses])[len(losses) // 20]
+    return Pool([pod for loss, pod in losses if loss <= least + _CALM_WIDTH])
 
 
 def _split(pods: list[Estimate], cohorts: list[Pool]) -> None:

@@ -3,14 +3,16 @@
 from dataclasses import dataclass
 from math import expm1, log, log1p, sqrt
 
-from nodecpu_operator.variance.detector.peers import Peers, Pool
+from nodecpu_operator.variance.detector.peers import USUAL_SCATTER, Peers, Pool
 
 # How far the probe's gap typically lies from a workload's.
 _PROBE_ERROR_ACROSS_MODELS, _PROBE_ERROR_WITHIN_MODEL = 0.08, 0.03
 _MIN_PROBE_GAP_ACROSS_MODELS, _MIN_PROBE_GAP_WITHIN_MODEL = 0.04, 0.065
-_PEAK_NOISE = 0.03
-JOINT_SCORE = 3.5
+_PROBE_NOISE = 0.03
+_LASTING_MARGIN = 0.01
+JOINT_SCORE = 3.0
 _TIMING_ALONE_SCORE = 4.5
+_LEAST_EFFECT = 0.8  # of the tolerance, for estimates of what the CPU alone costs
 _MAX_OWN_CPU_SHARE = 1.2
 
 
@@ -28,7 +30,7 @@ def probe_gap(slow_speed: float | None, slow_peak: float | None, fast: Pool) -> 
     """The peak counts too: a pod with cores of its own does not feel the load that holds the typical score down."""
     if slow_speed is None or slow_peak is None or fast.speed is None or fast.peak is None:
         return None
-    return max(fast.speed - slow_speed, fast.peak - slow_peak - _PEAK_NOISE)
+    return max(fast.speed - slow_speed, fast.peak - slow_peak - _PROBE_NOISE)
 
 
 def speed_gap(cohort: Pool, peers: Peers, tolerance: float, strictness: float) -> SpeedGap | None:
@@ -46,6 +48,24 @@ def _scaled(gap: float, share: float) -> float:
     return log1p(share * expm1(gap)) if share < 1 else gap
 
 
+def _lasting_gap(slow: Pool, fast: Pool) -> float:
+    """Nodes that have not changed cannot explain a gap that is new. This also keeps passing noise from adding up."""
+    gap = slow.net - fast.net
+    if slow.speed is not None and fast.speed is not None:
+        widened = (fast.speed - slow.speed) - (fast.usual_speed - slow.usual_speed)
+        if widened > _PROBE_NOISE:
+            return gap
+    return min(gap, slow.usual_time - fast.usual_time + _LASTING_MARGIN)
+
+
+def _models_differ(slow: Pool, fast: Pool, gap: float, scatter: float, strictness: float) -> bool:
+    """Whether timing settles it. With nothing else to go by, wild pods count in full towards the error."""
+    if min(slow.nodes, fast.nodes) < 2:
+        return False
+    scatter = max(scatter, USUAL_SCATTER**2, (slow.squares + fast.squares) / (len(slow.pods) + len(fast.pods) - 2))
+    return gap >= _TIMING_ALONE_SCORE * strictness * sqrt(slow.variance(scatter) + fast.variance(scatter))
+
+
 def _compare(slow: Pool, fast: Pool, peers: Peers, tolerance: float, strictness: float) -> SpeedGap | None:
     one, other = slow.pods[0].track, fast.pods[0].track
     other_model = bool(one.cpu_model and other.cpu_model and one.cpu_model != other.cpu_model)
@@ -54,7 +74,10 @@ def _compare(slow: Pool, fast: Pool, peers: Peers, tolerance: float, strictness:
         return None
     gap = slow.net - fast.net
     error = sqrt(slow.variance(peers.scatter) + fast.variance(peers.scatter))
-    score = gap / error
+    lasting = _lasting_gap(slow, fast) if strictness == 1 else gap
+    if lasting < _LEAST_EFFECT * tolerance:
+        return None
+    score = lasting / error
 
     share = fast.on_cpu_share
     confirmed = False
@@ -63,13 +86,13 @@ def _compare(slow: Pool, fast: Pool, peers: Peers, tolerance: float, strictness:
         if max(share, slow_share) <= _MAX_OWN_CPU_SHARE:  # otherwise much of the CPU time is not the messages'
             if fast.workers > 1.5 and gap >= 0.6 * strictness * cpu_gap:
                 share *= fast.workers  # workers that take turns on one core, or one lock, all wait for the CPU
-            if _scaled(cpu_gap, share) < max(gap / 2 * strictness, 0.8 * tolerance):
+            if _scaled(cpu_gap, share) < max(gap / 2 * strictness, _LEAST_EFFECT * tolerance):
                 return None
             confirmed = True
     share = 1.0 if share is None else min(share, 1.0)
 
     # Several nodes of each model that all agree need no probe, though one that firmly disagrees is heeded.
-    alone = other_model and confirmed and min(slow.nodes, fast.nodes) >= 2 and score >= _TIMING_ALONE_SCORE * strictness
+    alone = other_model and confirmed and _models_differ(slow, fast, lasting, peers.scatter, strictness)
     if probe is None:
         return SpeedGap(fast, gap, None) if alone else None
     predicted = _scaled(probe, share)
@@ -82,6 +105,11 @@ def _compare(slow: Pool, fast: Pool, peers: Peers, tolerance: float, strictness:
     if gap < predicted * (0.3 if confirmed else 0.6) * strictness and score < 3 * strictness:
         return None  # the workload hardly feels what the probe does, and chance explains the rest
     probe_error = share * (_PROBE_ERROR_ACROSS_MODELS if other_model else _PROBE_ERROR_WITHIN_MODEL)
-    joint = (gap / error**2 + predicted / probe_error**2) / sqrt(1 / error**2 + 1 / probe_error**2)
-    needed = JOINT_SCORE + (1 if fast.nodes == 1 and len(peers.cohorts) > 2 else 0)
+    precision = 1 / error**2 + 1 / probe_error**2
+    effect = (lasting / error**2 + predicted / probe_error**2) / precision  # both estimates of the gap, as one
+    if effect < _LEAST_EFFECT * tolerance:
+        return None
+    joint = effect * sqrt(precision)
+    # Among many pods, a lone fast one may just be the luckiest.
+    needed = JOINT_SCORE + (0.6 * log(max(1, len(peers.pods) / len(fast.pods) / 2)) if fast.nodes == 1 else 0)
     return SpeedGap(fast, gap, predicted) if joint >= needed * strictness and score >= strictness else None

@@ -1,9 +1,9 @@
 """One pod's recent history."""
 
 from array import array
-from math import log
+from math import exp, log
 
-from nodecpu_operator.variance.detector.robust import trimmed_mean
+from nodecpu_operator.variance.detector.robust import steady_mean
 from nodecpu_operator.variance.window import Window
 
 WARM_UP_WINDOWS = 5
@@ -12,6 +12,7 @@ MAX_SAMPLES = 40
 _SLACK = 16  # samples beyond the maximum, so that old ones are dropped in batches
 _MAX_MISSES = 4  # samples without a counter or the probe, after which its history no longer describes the pod
 _MAX_CARRIED_WINDOWS = 10
+_LONG_MEMORY = 160  # samples
 _TINY, _HUGE = 1e-12, 1e15  # no real figure lies outside, and NaN fails any comparison with them
 
 
@@ -59,6 +60,8 @@ class Track:
         "speed",
         "throttled",
         "times",
+        "usual_speed",
+        "usual_time",
         "variability",
         "waiting",
         "workers",
@@ -72,6 +75,8 @@ class Track:
         """The log of its time for a message, less the level that all pods shared in that window."""
         self.anchor = 0.0
         """A running mean of `times`."""
+        self.usual_time = self.usual_speed = 0.0
+        """Means of `times` and `speed` with a long memory."""
         self.noise = 0.0
         """The mean step from one of `times` to the next, which a lasting change hardly raises."""
         self.mean_seconds = _series()
@@ -89,18 +94,24 @@ class Track:
         """With `speed`: the logs of its node's probe scores."""
         self.benchmark = window.benchmark
         self.cpu_model = window.cpu_model
-        self.cpu_cores: float | None = None
+        self.cpu_cores = 0.0
         self.variability: float | None = None
         self._carried: tuple[float, float, float, float] | None = None
 
     @property
-    def throttled_share(self) -> float:
-        """Roughly the share of its busy time for which its limit has lately stopped it."""
-        if not self.throttled:
-            return 0.0
-        # Threads that take turns on one core are all stopped by a second that is counted once.
-        turns = max(1.0, self.workers / max(1.0, self.cpu_cores or 0.0))
-        return min(1.0, trimmed_mean(self.throttled[-2 * MIN_SAMPLES :]) * turns)
+    def limit_cores(self) -> float | None:
+        limit = self.last.limit_cores
+        return limit if limit and _TINY < limit < _HUGE else None
+
+    def held_back(self, span: int) -> tuple[float, float]:
+        """The shares of the time in which it wanted a CPU that it has lately spent throttled, and waiting."""
+        throttled = steady_mean(self.throttled[-span:]) if self.throttled else 0.0
+        waiting = steady_mean(self.waiting[-span:]) if self.waiting else 0.0
+        rest = max(1 - throttled - waiting, _TINY)
+        running = min(rest, exp(steady_mean(self.cpu_ratio[-span:]))) if self.cpu_ratio else rest
+        pressure = waiting * self.workers  # the kernel's figure, which cannot pass 1 as a sum over workers can
+        waiting_share = max(waiting / (waiting + running), min(pressure, 1.0) if pressure < 1.1 else 0.0)
+        return throttled / (throttled + running), waiting_share
 
     def read(self, window: Window) -> bool:
         """Take in all of a window but its timing, and say whether that timing is fit to be compared."""
@@ -141,8 +152,7 @@ class Track:
         if cpu > _TINY:
             self.cpu_ratio.append(log(cpu / total))
             self.cpu_ratio.misses = 0
-            cores = self.cpu_cores
-            self.cpu_cores = cpu / seconds if cores is None else cores + weight * (cpu / seconds - cores)
+            self.cpu_cores += (weight if self.cpu_cores else 1) * (cpu / seconds - self.cpu_cores)
         else:
             self.cpu_ratio.miss()
         if window.throttled_seconds is None:
@@ -172,12 +182,18 @@ class Track:
                 self.benchmark = window.benchmark
                 del self.speed[:], self.peak[:]
             self.cpu_model = window.cpu_model
-            self.speed.append(log(typical))
+            speed = log(typical)
+            self.usual_speed += (speed - self.usual_speed) * (self._long_weight() if self.speed else 1)
+            self.speed.append(speed)
             self.peak.append(log(peak))
             self.speed.misses = self.peak.misses = 0
         else:
             self.speed.miss()
             self.peak.miss()
+
+    def _long_weight(self) -> float:
+        # Twice the weight of a plain mean, so that the first samples, which may still hold warm-up, fade soonest.
+        return 2 / (self.samples + 2) if self.samples < _LONG_MEMORY else 2 / _LONG_MEMORY
 
     def add_time(self, value: float, tick: int) -> None:
         """Add the timing of the window that was read last."""
@@ -188,6 +204,7 @@ class Track:
                 step = min(step, 4 * self.noise + 0.02)
             self.noise += (step - self.noise) / (samples if samples < 24 else 24)
         self.anchor += (value - self.anchor) / (samples + 1 if samples < 5 else 6)
+        self.usual_time += (self.anchor - self.usual_time) * self._long_weight()
         self.times.append(value)
         self.samples = samples + 1
         self.sampled_at = tick

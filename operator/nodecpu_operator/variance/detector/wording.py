@@ -5,7 +5,8 @@ from math import ceil
 
 from nodecpu_api import names
 from nodecpu_api.monitor import Cause, GroupSummary
-from nodecpu_operator.variance.detector.evidence import counted
+from nodecpu_operator.variance.detector.estimate import SHORTEST_SPAN
+from nodecpu_operator.variance.detector.evidence import counted, millicores
 from nodecpu_operator.variance.detector.track import MIN_SAMPLES, WARM_UP_WINDOWS, Track
 
 _REASONS: dict[Cause, str] = {
@@ -83,9 +84,9 @@ def advice(
 
 
 def _raise_limit(tracks: Sequence[Track]) -> str:
-    limited = [(track, limit) for track in tracks if (limit := track.last.limit_cores) and track.throttled]
+    limited = [(track.held_back(SHORTEST_SPAN)[0], limit) for track in tracks if (limit := track.limit_cores)]
     if not limited:
         return "Raise the CPU limit, or remove it."
-    track, limit = max(limited, key=lambda entry: entry[0].throttled_share)
-    wanted = min(limit / (1 - min(track.throttled_share, 0.9)), max(limit, track.workers, 1)) * _HEADROOM
-    return f"Raise the CPU limit from {limit * 1000:.0f}m to about {ceil(wanted * 10) * 100}m, or remove it."
+    share, limit = max(limited)
+    wanted = ceil(10 * _HEADROOM * limit / (1 - min(share, 0.9))) / 10
+    return f"Raise the CPU limit from {millicores(limit)} to about {millicores(wanted)}, or remove it."
