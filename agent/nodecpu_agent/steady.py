@@ -9,15 +9,14 @@ from nodecpu_agent.probes.prober import Peaks
 PERIOD_SECONDS = 180
 # Noise mostly makes a probe read low, so a rise is believed sooner than a fall.
 _RISE, _RISE_PERIODS = 1.03, 3
-_CLOCK_FALL, _SCORE_FALL, _FALL_PERIODS = 0.95, 0.93, 7
+_FALL, _FALL_PERIODS = 0.95, 7
 _TURBO_BUSY_SHARE = 0.1
 _SIBLINGS_BUSY_SHARE = 0.5
 
 
 class _Figure:
-    def __init__(self, value: float | None, fall: float) -> None:
+    def __init__(self, value: float | None) -> None:
         self.value = value
-        self._fall = fall
         self._readings: deque[float] = deque(maxlen=_FALL_PERIODS)
 
     def add(self, reading: float | None, at_least: float = 0) -> None:
@@ -29,7 +28,7 @@ class _Figure:
             self.value = reading
         elif len(latest) == _RISE_PERIODS and min(latest) > self.value * _RISE:
             self.value = statistics.median(latest)
-        elif len(self._readings) == _FALL_PERIODS and max(self._readings) < self.value * self._fall:
+        elif len(self._readings) == _FALL_PERIODS and max(self._readings) < self.value * _FALL:
             self.value = statistics.median(self._readings)
 
 
@@ -43,8 +42,8 @@ class SteadyPeaks:
     """Takes the best readings of each period, and gives the peaks to publish."""
 
     def __init__(self, start: Peaks) -> None:
-        self._clocks = [_Figure(mhz, _CLOCK_FALL) for mhz in start.mhz]
-        self._score = _Figure(start.score, _SCORE_FALL)
+        self._clocks = [_Figure(mhz) for mhz in start.mhz]
+        self._score = _Figure(start.score)
 
     @property
     def peaks(self) -> Peaks:

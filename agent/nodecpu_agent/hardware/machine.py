@@ -14,11 +14,7 @@ _PLACEHOLDER = re.compile(
     r"|(system|server|computer|desktop|product)( (name|version))?|0?123456789.*|[\W_0x]*"
 )
 # Names of a platform, which every machine on it shares.
-_PLATFORM = re.compile(
-    r"(?i).*(virtual|\bvirt\b|qemu|\bkvm\b|vmware|openstack|hvm domu|compute engine|cloudstack).*"
-    r"|standard pc.*|bochs|bhyve|ahv|droplet|vserver|vps|vc2|vhf|vhp|rhel|rhev.*|ovirt.*|cvm|bcc|ecs|linode|nova"
-    r"|compute instance|cloud[ -](hypervisor|server)|alibaba cloud ecs|crosvm|firecracker|parallels.*|kubevirt"
-)
+_PLATFORM = re.compile(r"(?i).*(virtual|\bvirt\b|qemu|hvm domu|compute engine|cloud ecs).*")
 # Distributions that put their own name in the instance-type label.
 _DISTRIBUTIONS = {"k3s", "rke", "rke2", "k0s", "microk8s", "minikube", "kind", "talos"}
 _HYPERVISORS = {
@@ -33,6 +29,7 @@ _HYPERVISORS = {
 }
 # These clouds give their metal machines the same vendor as their VMs.
 _KVM_CLOUDS = r"Amazon EC2|Google Compute Engine|Alibaba Cloud|Tencent Cloud|Scaleway\|SCW-|Linode|Vultr"
+_TYPE_IN_DMI = {"Amazon EC2", "Scaleway"}
 _CLOCK_SOURCES = {"hyperv": "hyperv_clocksource", "xen": "xen", "kvm": "kvm-clock"}
 
 
@@ -42,6 +39,11 @@ def _dmi(tree: files.Tree, name: str) -> str | None:
 
 def _specific(name: str | None) -> str | None:
     return None if not name or _PLACEHOLDER.fullmatch(name) or _PLATFORM.fullmatch(name) else name
+
+
+def _board(tree: files.Tree, info: CpuInfo) -> str | None:
+    power_model = info.line("model") if info.line("platform") else None
+    return info.line("Model") or tree.line("sys/firmware/devicetree/base/model") or power_model
 
 
 def _ibm_hypervisor(tree: files.Tree, info: CpuInfo) -> str | None:
@@ -70,20 +72,20 @@ def _hypervisor(tree: files.Tree, info: CpuInfo) -> str | None:
         if clock in clocks:
             return name
     # Light VMs on Arm have no DMI, and a pod cannot see the device tree, but their devices are virtual.
-    nameless = not _specific(_dmi(tree, "product_name")) and not info.line("Model")
-    return "other" if flagged or (nameless and tree.names("sys/bus/virtio/devices")) else None
+    board = _board(tree, info)
+    nameless = not _specific(_dmi(tree, "product_name")) and not _specific(board)
+    virtual = board == "linux,dummy-virt" or (nameless and tree.names("sys/bus/virtio/devices"))
+    return "other" if flagged or virtual else None
 
 
 def read_machine(tree: files.Tree, info: CpuInfo) -> Machine:
     hypervisor = _hypervisor(tree, info)
-    if product := _specific(_dmi(tree, "product_name")):
+    product = _specific(_dmi(tree, "product_name"))
+    # In a guest, DMI names the platform, unless the cloud is known to put the instance type there.
+    if product and (not hypervisor or _dmi(tree, "sys_vendor") in _TYPE_IN_DMI):
         return Machine(type=product, type_source="DMI", hypervisor=hypervisor)
-    board = info.line("Model") or tree.line("sys/firmware/devicetree/base/model")
-    if board := _specific(board or (info.line("model") if info.line("platform") else None)):
-        return Machine(type=board, type_source="Board", hypervisor=hypervisor)
-    if not hypervisor and (board := _specific(_dmi(tree, "board_name"))):
-        return Machine(type=board, type_source="Board")
-    return Machine(hypervisor=hypervisor)
+    board = _specific(_board(tree, info)) or (None if hypervisor else _specific(_dmi(tree, "board_name")))
+    return Machine(type=board, type_source="Board" if board else None, hypervisor=hypervisor)
 
 
 def named_by_node(machine: Machine | None, labels: Mapping[str, str], annotations: Mapping[str, str]) -> Machine | None:
