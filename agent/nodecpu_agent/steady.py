@@ -9,7 +9,7 @@ from nodecpu_agent.probes.prober import Peaks
 PERIOD_SECONDS = 180
 # Noise mostly makes a probe read low, so a rise is believed sooner than a fall.
 _RISE, _RISE_PERIODS = 1.03, 3
-_FALL, _FALL_PERIODS = 0.95, 7
+_FALL, _TYPICAL_FALL, _FALL_PERIODS = 0.97, 0.95, 7
 _TURBO_BUSY_SHARE = 0.1
 _SIBLINGS_BUSY_SHARE = 0.5
 
@@ -29,7 +29,9 @@ class _Figure:
         elif len(latest) == _RISE_PERIODS and min(latest) > self.value * _RISE:
             self.value = statistics.median(latest)
         elif len(self._readings) == _FALL_PERIODS and max(self._readings) < self.value * _FALL:
-            self.value = statistics.median(self._readings)
+            typical = statistics.median(self._readings)
+            if typical < self.value * _TYPICAL_FALL:
+                self.value = typical
 
 
 def siblings_busy(inventory: Inventory, busy_share: float) -> bool:
