@@ -7,6 +7,7 @@ from functools import cached_property
 from math import expm1
 from operator import attrgetter
 
+from nodecpu_api import names
 from nodecpu_api.monitor import MAX_LISTED, NODE_CAUSES, Cause, GroupSummary, MonitorStatus, PodSummary, Verdict
 from nodecpu_operator.variance.detector import figures, wording
 from nodecpu_operator.variance.detector.causes import HOLDING
@@ -32,8 +33,8 @@ class Roster:
 
     def slowest(self, limit: int) -> list[PodSummary]:
         """Pods with a finding, then the rest, each slowest first."""
-        names = [name for name, track in self.tracks.items() if track.mean_seconds]
-        ranked = heapq.nsmallest(limit, names, key=lambda n: (n not in self.findings, -self.slowdowns.get(n, -1), n))
+        known = [name for name, track in self.tracks.items() if track.mean_seconds]
+        ranked = heapq.nsmallest(limit, known, key=lambda n: (n not in self.findings, -self.slowdowns.get(n, -1), n))
         return [self._summary(name) for name in ranked]
 
     def _summary(self, name: str) -> PodSummary:
@@ -73,18 +74,19 @@ class Assessor:
         self._tolerance = tolerance
         self._classes = Comparison(attrgetter("cpu_class"), tolerance)
         self._types = Comparison(attrgetter("machine_type"), tolerance)
-        self._judged_rounds = self._blind_rounds = 0
+        self._round = self._judged_rounds = self._blind_rounds = 0
         self._all_throttled = False
         self._percents: tuple[int | None, int | None, int | None] = None, None, None
         self._preferred: dict[Comparison, str | None] = {}
 
     def note(self, revisions: list[Peers]) -> None:
         """Take in a round."""
+        self._round += 1
         self._blind_rounds = 0 if revisions else self._blind_rounds + 1
         self._judged_rounds = 0 if self._blind_rounds > _KEPT_ROUNDS else self._judged_rounds + bool(revisions)
         for peers in revisions:
-            self._classes.note(peers)
-            self._types.note(peers)
+            self._classes.note(peers, self._round)
+            self._types.note(peers, self._round)
 
     def retire(self, pod: str) -> None:
         self._classes.retire(pod)
@@ -104,7 +106,7 @@ class Assessor:
         spread, node_share, detectable = self._percents
         blamed = set(slow.get("SlowerCpu", ()))
         classes, types = self._classes.summaries(blamed), self._types.summaries(blamed)
-        slower = [group for group in classes if group.slower] or [group for group in types if group.slower]
+        slower = self._slowing(self._classes, classes) or self._slowing(self._types, types)
         self._check_throttling(tracks)
 
         verdict: Verdict = "Even" if judged else "Collecting"
@@ -117,12 +119,14 @@ class Assessor:
         } | {pod: finding.slowdown for pod, finding in findings.items() if finding.slowdown}
         roster = Roster(dict(tracks), slowdowns, dict(findings))
         preferred_class, preferred_type = self._prefer(self._classes, classes), self._prefer(self._types, types)
+        on_class = bool(slower) and slower[0] in classes
+        preferred = f"{names.CPU_CLASS}={preferred_class}" if on_class else f"{names.MACHINE_TYPE}={preferred_type}"
         status = MonitorStatus(
             verdict=verdict,
             summary=wording.collecting(list(tracks.values()))
             if verdict == "Collecting"
-            else wording.summary(slow, slower, detectable, self._all_throttled),
-            advice=wording.advice(slow, tracks, preferred_class, preferred_type, self._all_throttled),
+            else wording.summary(slow, slower, spread, detectable, self._all_throttled),
+            advice=wording.advice(slow, tracks, preferred if slower else None, self._all_throttled),
             findings={cause: len(pods) for cause, pods in sorted(slow.items())} or None,
             spread_percent=spread,
             node_cpu_share_percent=node_share,
@@ -140,6 +144,9 @@ class Assessor:
             _rounded(figures.node_share(peers), 100),
             percent(figures.detectable(peers, self._tolerance)),
         )
+
+    def _slowing(self, comparison: Comparison, groups: list[GroupSummary]) -> list[GroupSummary]:
+        return [group for group in groups if group.slower and comparison.is_in_use(group.name, self._round)]
 
     def _prefer(self, comparison: Comparison, groups: list[GroupSummary]) -> str | None:
         """The fastest group if another is slower. Among equally fast ones the last choice stands."""

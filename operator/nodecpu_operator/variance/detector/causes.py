@@ -51,11 +51,11 @@ class Judge:
 
     def is_behind(self, pod: Estimate) -> bool:
         """Whether timing alone still shows a gap."""
-        return pod.time - self._peers.faster_half.time >= self.tolerance * HOLDING
+        return pod.time - self._peers.fastest.time >= self.tolerance * HOLDING
 
     def lacks_data(self, pod: Estimate, cause: Cause, probed: bool | None) -> bool:
         """Whether the pod, or every faster peer, is without the figure on which a finding of this cause rests."""
-        peers = self._peers.faster_half
+        peers = self._peers.fastest
         no_probe = pod.speed is None or pod.track.benchmark not in peers.benchmarks
         no_wait = pod.waiting is None or peers.waiting is None
         match cause:
@@ -68,8 +68,8 @@ class Judge:
         return False
 
     def _error(self, pod: Estimate, reference: Pool) -> float:
-        scatter = self._peers.scatter
-        return sqrt(scatter + pod.variance + reference.variance(scatter))
+        peers = self._peers
+        return sqrt(max(peers.scatter, peers.node_scatter) + pod.variance + peers.variance(reference))
 
     def _slow_node(self, pod: Estimate, cohort: Pool, strictness: float) -> Suspicion | None:
         key = cohort, strictness

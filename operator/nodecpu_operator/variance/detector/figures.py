@@ -5,7 +5,7 @@ from statistics import fmean, median
 
 from nodecpu_operator.variance.detector import losses
 from nodecpu_operator.variance.detector.estimate import Estimate
-from nodecpu_operator.variance.detector.peers import Peers, centre, pooled_variance
+from nodecpu_operator.variance.detector.peers import Peers, Pool, centre
 from nodecpu_operator.variance.detector.robust import clamp
 from nodecpu_operator.variance.detector.speed import JOINT_SCORE
 
@@ -18,10 +18,8 @@ def spread(peers: Peers) -> float:
 
 def detectable(peers: Peers, tolerance: float) -> float:
     """The gap at which one pod's timing stands out from the others' as far as a finding needs."""
-    others = peers.pods[1:]
     noise = median([pod.variance for pod in peers.pods])
-    nodes = len({pod.track.last.node for pod in others})
-    variance = peers.scatter + pooled_variance(peers.scatter, len(others), nodes) + noise * (1 + 1 / len(others))
+    variance = max(peers.scatter, peers.node_scatter) + noise + peers.variance(Pool(peers.pods[1:]))
     return max(tolerance, JOINT_SCORE * sqrt(variance))
 
 

@@ -8,12 +8,13 @@ from math import sqrt
 from nodecpu_api.monitor import MAX_LISTED, GroupSummary
 from nodecpu_operator.variance.detector.causes import HOLDING
 from nodecpu_operator.variance.detector.evidence import percent
-from nodecpu_operator.variance.detector.peers import USUAL_SCATTER, Peers, centre, pooled_variance, scatter_of
+from nodecpu_operator.variance.detector.peers import USUAL_SCATTER, Peers, centre, scatter_of
 from nodecpu_operator.variance.window import Window
 
 _MAX_GONE_PODS = 40  # for each group
 _MAX_GROUPS = 32  # without a running pod
 _MEMORY_ROUNDS = 20
+_IN_USE_ROUNDS = 15
 _SCORE = 3.0
 
 
@@ -35,8 +36,9 @@ class Comparison:
         self._gone: dict[str, deque[_Member]] = {}
         self._times: dict[str, float] = {}
         self._slower: set[str] = set()
+        self._compared_at: dict[str, int] = {}
 
-    def note(self, peers: Peers) -> None:
+    def note(self, peers: Peers, round_number: int) -> None:
         """Take in one round of one revision."""
         pods = [(pod, group) for pod in peers.pods if (group := self._group_of(pod.track.last))]
         if len({group for _, group in pods}) < 2:
@@ -52,9 +54,15 @@ class Comparison:
             member = self._running.get(window.pod)
             if member is None or member.group != group:
                 member = self._running[window.pod] = _Member(group, window.node)
+            self._compared_at[group] = round_number
             member.rounds += 1
             member.time += (pod.net - base - member.time) / min(member.rounds, _MEMORY_ROUNDS)
         self._times = {group: centre([member.time for member in members]) for group, members in self._groups().items()}
+        self._compared_at = {group: at for group, at in self._compared_at.items() if group in self._times}
+
+    def is_in_use(self, group: str, round_number: int) -> bool:
+        """Whether pods have lately run there beside pods elsewhere. A gap that no replica feels any more is history."""
+        return round_number - self._compared_at[group] <= _IN_USE_ROUNDS
 
     def retire(self, pod: str) -> None:
         if member := self._running.pop(pod, None):
@@ -74,10 +82,7 @@ class Comparison:
         scatter = scatter_of(
             [[value - centres[group] for value in values] for group, values in times.items()], USUAL_SCATTER
         )
-        variances = {
-            group: pooled_variance(scatter, len(members), len({member.node for member in members}))
-            for group, members in groups.items()
-        }
+        variances = {group: scatter / len({member.node for member in members}) for group, members in groups.items()}
         proven = {member.group for pod in blamed if (member := self._running.get(pod))}
         order = sorted(groups, key=centres.__getitem__)
 

@@ -26,14 +26,14 @@ def throttling(pod: Estimate, peers: Peers, tolerance: float, strictness: float)
     if not pod.throttled or stretch(pod.throttled * pod.overlap) < tolerance / 2:
         return None
     calm = peers.least_throttled
-    usual = peers.faster_half.throttled or 0.0
+    usual = peers.fastest.throttled or 0.0
     return _loss(pod, pod.throttled, calm, calm.throttled or 0.0, usual, 1.0, strictness)
 
 
 def waiting(pod: Estimate, peers: Peers, tolerance: float, strictness: float) -> Loss | None:
     if not pod.waiting or stretch(pod.waiting * pod.overlap) < tolerance / 2:
         return None
-    calm, fast = peers.least_waiting, peers.faster_half
+    calm, fast = peers.least_waiting, peers.fastest
     if calm.waiting is None:
         return None
     if min(pod.waiting, calm.waiting) * pod.overlap >= _SATURATED * strictness and _starved(pod, fast):
@@ -58,7 +58,7 @@ def _loss(
     most = shortfall * (stretch(own * pod.overlap) - stretch(calm_share * pod.overlap))
     gap = pod.time - calm.time
     # Some waiting is normal, and on many cores its sum looks like a lot, so the upper bound needs a clear rise.
-    rise, part = (1.7, 0.5) if pod.track.cpu_cores <= _ONE_CORE else (3.0, 0.75)
+    rise, part = (1.7, 0.5) if pod.track.cpu_cores <= _ONE_CORE else (3.0, 0.6)
     if own >= max(1, rise * strictness) * usual and most >= part * strictness * gap:
         return Loss(calm, max(least, min(most, _off_cpu_gap(pod, calm))))
     return Loss(calm, least)

@@ -15,7 +15,7 @@ _CALM_WIDTH = 0.03
 USUAL_SCATTER, _STEADY_SCATTER, _SCATTER_PER_NOISE, _NOISY_SCATTER = 0.04, 0.02, 0.2, 0.06
 _USUAL_SCATTER_PODS = 3
 _MAX_RESIDUAL = 0.12
-_HOST_SHARE = 0.4  # of the variance between pods, the part that pods on one node have in common
+_FAST_WIDTH = 0.12
 _MAX_REFERENCES = 6
 _MIN_REFERENCE_SHARE = 0.02
 
@@ -39,11 +39,6 @@ def scatter_of(residuals: list[list[float]], usual: float) -> float:
     squares = sum([min(value * value, _MAX_RESIDUAL**2) for group in residuals for value in group])
     freedom = sum([len(group) - 1 for group in residuals])
     return (_USUAL_SCATTER_PODS * usual**2 + squares) / (_USUAL_SCATTER_PODS + freedom)
-
-
-def pooled_variance(scatter: float, pods: int, nodes: int) -> float:
-    """The variance of the mean of some like pods."""
-    return scatter * (_HOST_SHARE / nodes + (1 - _HOST_SHARE) / pods)
 
 
 class Pool:
@@ -71,16 +66,20 @@ class Pool:
         return median([pod.track.usual_speed for pod in self.pods])
 
     @cached_property
-    def nodes(self) -> int:
-        return len({pod.track.last.node for pod in self.pods})
+    def node_residuals(self) -> list[float]:
+        """For each node, how far its pods lie from the pool's centre."""
+        by_node: dict[str, list[float]] = {}
+        for pod in self.pods:
+            by_node.setdefault(pod.track.last.node, []).append(pod.net - self.net)
+        return [sum(values) / len(values) for values in by_node.values()]
 
-    @cached_property
-    def squares(self) -> float:
-        return sum([(pod.net - self.net) ** 2 for pod in self.pods])
+    @property
+    def nodes(self) -> int:
+        return len(self.node_residuals)
 
     @cached_property
     def noise_variance(self) -> float:
-        return sum([pod.variance for pod in self.pods]) / len(self.pods) ** 2
+        return sum([pod.variance for pod in self.pods]) / len(self.pods) / self.nodes
 
     @cached_property
     def cpu_ratio(self) -> float | None:
@@ -128,16 +127,13 @@ class Pool:
             self._mean_times[span] = centre([pod.mean_time(span) for pod in self.pods])
         return self._mean_times[span]
 
-    def variance(self, scatter: float) -> float:
-        """Of the pool's time, given the variance between identical pods."""
-        return pooled_variance(scatter, len(self.pods), self.nodes) + self.noise_variance
-
 
 class Peers:
     """The pods of one revision that have enough samples: two or more."""
 
     def __init__(self, tracks: list[Track]) -> None:
-        self._noise = noise = median([track.noise for track in tracks])
+        noise = median([track.noise for track in tracks])
+        self._usual = min(_STEADY_SCATTER + _SCATTER_PER_NOISE * noise, _NOISY_SCATTER)
         self.span = span_for(noise)
         self.pods = [Estimate(track, self.span, noise) for track in tracks]
 
@@ -162,26 +158,40 @@ class Peers:
     @cached_property
     def scatter(self) -> float:
         """The variance between pods on like nodes, which no number of messages averages away."""
-        usual = min(_STEADY_SCATTER + _SCATTER_PER_NOISE * self._noise, _NOISY_SCATTER)
-        return scatter_of([[pod.net - cohort.net for pod in cohort.pods] for cohort in self.cohorts], usual)
+        return scatter_of([[pod.net - cohort.net for pod in cohort.pods] for cohort in self.cohorts], self._usual)
+
+    @cached_property
+    def node_scatter(self) -> float:
+        """The same between like nodes. Pods on one node share its luck, so they are not so many witnesses."""
+        return scatter_of([cohort.node_residuals for cohort in self.cohorts], self._usual)
+
+    def variance(self, pool: Pool) -> float:
+        """Of a pool's time, were nothing wrong."""
+        return max(self.scatter / len(pool.pods), self.node_scatter / pool.nodes) + pool.noise_variance
 
     @cached_property
     def least_throttled(self) -> Pool:
-        return _calmest([(pod.throttled * pod.overlap, pod) for pod in self.pods if pod.throttled is not None])
+        return _lowest([(pod.throttled * pod.overlap, pod) for pod in self.pods if pod.throttled is not None])
 
     @cached_property
     def least_waiting(self) -> Pool:
         # Throttling hides waiting, since it is taken out of the pressure that holds both.
-        return _calmest([(pod.lost * pod.overlap, pod) for pod in self.pods if pod.waiting is not None])
+        return _lowest([(pod.lost * pod.overlap, pod) for pod in self.pods if pod.waiting is not None])
+
+    @cached_property
+    def fastest(self) -> Pool:
+        """The pods at the fast end, however few they are."""
+        return _lowest([(pod.time, pod) for pod in self.pods], _FAST_WIDTH)
 
     @cached_property
     def faster_half(self) -> Pool:
         return Pool(sorted(self.pods, key=lambda pod: pod.time)[: (len(self.pods) + 1) // 2])
 
 
-def _calmest(losses: list[tuple[float, Estimate]]) -> Pool:
-    least = sorted([loss for loss, _ in losses])[len(losses) // 20]
-    return Pool([pod for loss, pod in losses if loss <= least + _CALM_WIDTH])
+def _lowest(figures: list[tuple[float, Estimate]], width: float = _CALM_WIDTH) -> Pool:
+    """The pods whose figure is near the lowest, leaving aside a large fleet's flukes in finding that."""
+    least = sorted([figure for figure, _ in figures])[len(figures) // 20]
+    return Pool([pod for figure, pod in figures if figure <= least + width])
 
 
 def _split(pods: list[Estimate], cohorts: list[Pool]) -> None:

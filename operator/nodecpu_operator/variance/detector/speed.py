@@ -58,12 +58,14 @@ def _lasting_gap(slow: Pool, fast: Pool) -> float:
     return min(gap, slow.usual_time - fast.usual_time + _LASTING_MARGIN)
 
 
-def _models_differ(slow: Pool, fast: Pool, gap: float, scatter: float, strictness: float) -> bool:
+def _models_differ(slow: Pool, fast: Pool, gap: float, error: float, strictness: float) -> bool:
     """Whether timing settles it. With nothing else to go by, wild pods count in full towards the error."""
     if min(slow.nodes, fast.nodes) < 2:
         return False
-    scatter = max(scatter, USUAL_SCATTER**2, (slow.squares + fast.squares) / (len(slow.pods) + len(fast.pods) - 2))
-    return gap >= _TIMING_ALONE_SCORE * strictness * sqrt(slow.variance(scatter) + fast.variance(scatter))
+    squares = sum([residual**2 for residual in slow.node_residuals + fast.node_residuals])
+    scatter = max(USUAL_SCATTER**2, squares / (slow.nodes + fast.nodes - 2))
+    error = max(error, sqrt(scatter / slow.nodes + scatter / fast.nodes + slow.noise_variance + fast.noise_variance))
+    return gap >= _TIMING_ALONE_SCORE * strictness * error
 
 
 def _compare(slow: Pool, fast: Pool, peers: Peers, tolerance: float, strictness: float) -> SpeedGap | None:
@@ -73,7 +75,7 @@ def _compare(slow: Pool, fast: Pool, peers: Peers, tolerance: float, strictness:
     if probe is None and not other_model:
         return None
     gap = slow.net - fast.net
-    error = sqrt(slow.variance(peers.scatter) + fast.variance(peers.scatter))
+    error = sqrt(peers.variance(slow) + peers.variance(fast))
     lasting = _lasting_gap(slow, fast) if strictness == 1 else gap
     if lasting < _LEAST_EFFECT * tolerance:
         return None
@@ -92,7 +94,7 @@ def _compare(slow: Pool, fast: Pool, peers: Peers, tolerance: float, strictness:
     share = 1.0 if share is None else min(share, 1.0)
 
     # Several nodes of each model that all agree need no probe, though one that firmly disagrees is heeded.
-    alone = other_model and confirmed and _models_differ(slow, fast, lasting, peers.scatter, strictness)
+    alone = other_model and confirmed and _models_differ(slow, fast, lasting, error, strictness)
     if probe is None:
         return SpeedGap(fast, gap, None) if alone else None
     predicted = _scaled(probe, share)
@@ -110,6 +112,9 @@ def _compare(slow: Pool, fast: Pool, peers: Peers, tolerance: float, strictness:
     if effect < _LEAST_EFFECT * tolerance:
         return None
     joint = effect * sqrt(precision)
-    # Among many pods, a lone fast one may just be the luckiest.
-    needed = JOINT_SCORE + (0.6 * log(max(1, len(peers.pods) / len(fast.pods) / 2)) if fast.nodes == 1 else 0)
+    needed = JOINT_SCORE
+    if fast.nodes == 1:  # among many, a lone fast node may just be the luckiest
+        needed += 0.6 * log(max(1, len(peers.pods) / len(fast.pods) / 2))
+    if all(cohort.nodes == 1 for cohort in peers.cohorts):  # nothing shows how much like nodes differ
+        needed += 0.5
     return SpeedGap(fast, gap, predicted) if joint >= needed * strictness and score >= strictness else None

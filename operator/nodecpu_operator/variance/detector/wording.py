@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from math import ceil
 
-from nodecpu_api import names
 from nodecpu_api.monitor import Cause, GroupSummary
 from nodecpu_operator.variance.detector.estimate import SHORTEST_SPAN
 from nodecpu_operator.variance.detector.evidence import counted, millicores
@@ -35,7 +34,11 @@ def collecting(tracks: Sequence[Track]) -> str:
 
 
 def summary(
-    slow: Mapping[Cause, Sequence[str]], slower: Sequence[GroupSummary], detectable: int | None, all_throttled: bool
+    slow: Mapping[Cause, Sequence[str]],
+    slower: Sequence[GroupSummary],
+    spread: int | None,
+    detectable: int | None,
+    all_throttled: bool,
 ) -> str:
     if slow:
         total = sum(len(pods) for pods in slow.values())
@@ -45,15 +48,16 @@ def summary(
     elif slower:
         text = f"Pods on {slower[-1].name} take {slower[-1].slowdown_percent}% longer than on the fastest hardware."
     else:
-        text = f"No pod stands out from its peers; a gap under {detectable}% could go unseen."
+        text = (
+            f"No pod is found slow. The replicas lie within {spread}%, and a gap under {detectable}% could go unseen."
+        )
     return text + (" Every pod is held back by its CPU limit." if all_throttled else "")
 
 
 def advice(
     slow: Mapping[Cause, Sequence[str]],
     tracks: Mapping[str, Track],
-    preferred_class: str | None,
-    preferred_type: str | None,
+    preferred_label: str | None,
     all_throttled: bool,
 ) -> str | None:
     def tracks_of(cause: Cause) -> list[Track]:
@@ -65,10 +69,8 @@ def advice(
         return ", ".join(found[:_MAX_NAMED]) + more or "the flagged pods' nodes"
 
     steps = []
-    if preferred_class:
-        steps.append(f"Prefer nodes with {names.CPU_CLASS}={preferred_class}, through node affinity.")
-    elif preferred_type:
-        steps.append(f"Prefer nodes with {names.MACHINE_TYPE}={preferred_type}, through node affinity.")
+    if preferred_label:
+        steps.append(f"Prefer nodes with {preferred_label}, through node affinity.")
     elif "SlowerCpu" in slow:
         steps.append(f"Move the pods off {nodes('SlowerCpu')}, or check the clock and power settings there.")
     if "NodeContention" in slow:
