@@ -6,11 +6,7 @@ import signal
 import threading
 from collections.abc import Callable
 
-from nodecpu_agent.agent import Agent
-from nodecpu_agent.hardware.inventory import NoCpus
-from nodecpu_agent.server import Server
-from nodecpu_agent.settings import AgentSettings
-from nodecpu_api.daemon import give_up
+from nodecpu_agent.footprint import skip_unused_imports
 
 
 def main() -> None:
@@ -26,6 +22,13 @@ def main() -> None:
                 endings.put(error)
 
         threading.Thread(target=run, daemon=True).start()
+
+    skip_unused_imports()
+    from nodecpu_agent.agent import Agent
+    from nodecpu_agent.hardware.inventory import NoCpus
+    from nodecpu_agent.server import Server
+    from nodecpu_agent.settings import AgentSettings
+    from nodecpu_api.daemon import give_up
 
     settings = AgentSettings.from_command_line()
     if not settings.cgroup_root.is_dir():
