@@ -83,7 +83,12 @@ class Workload:
         self._seen_at: dict[str, int] = {}
 
     def add(self, number: int, window: Window) -> None:
-        if window.time != self._time:
+        known = self._batch.get(window.pod)
+        if known is not None and known.time == window.time:
+            if known != window:
+                raise RecordingError(number, f"pod {window.pod} already has other figures for time {window.time:.15g}")
+            return
+        if window.time != self._time or known is not None:
             if not isfinite(window.time):
                 raise RecordingError(number, f"`time` is {window.time}; it must be a number of seconds")
             # Pods that were read a moment apart are still in one window.
@@ -91,11 +96,10 @@ class Workload:
             if window.time < self._time - slack:
                 problem = f"time goes back from {self._time:.15g} to {window.time:.15g} in workload {self.name}"
                 raise RecordingError(number, f"{problem}; sort each workload's lines by time")
-            if window.time > self._time + slack or window.pod in self._batch:
+            if window.time > self._time + slack or known is not None:
                 self.flush()
                 self._time = window.time
-        if (known := self._batch.setdefault(window.pod, window)) is not window and known != window:
-            raise RecordingError(number, f"pod {window.pod} already has other figures for time {window.time:.15g}")
+        self._batch[window.pod] = window
 
     def flush(self) -> None:
         """Judge the window that has been gathered."""

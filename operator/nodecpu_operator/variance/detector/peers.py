@@ -1,6 +1,7 @@
 """The pods of one revision, grouped so that like can be set against like."""
 
-from collections.abc import Iterable, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from math import exp
 from statistics import median
@@ -8,7 +9,7 @@ from statistics import median
 from nodecpu_operator.variance.detector.estimate import Estimate, span_for
 from nodecpu_operator.variance.detector.track import Track
 
-_COHORT_WIDTH = 0.04
+_SPEED_WIDTH, _PEAK_WIDTH = 0.04, 0.1
 _CALM_WIDTH = 0.03
 # How much identical processes differ until a workload shows its own figure. Those that are steady from window to
 # window also agree better with each other.
@@ -143,10 +144,12 @@ class Peers:
         by_model: dict[tuple[str | None, str | None, bool], list[Estimate]] = {}
         for pod in self.pods:
             by_model.setdefault((pod.track.cpu_model, pod.track.benchmark, pod.speed is None), []).append(pod)
-        cohorts: list[Pool] = []
-        for pods in by_model.values():
-            pods.sort(key=lambda pod: pod.speed or 0.0)
-            _split(pods, cohorts)
+        cohorts = [
+            Pool(cohort)
+            for pods in by_model.values()
+            for alike in _split(pods, lambda pod: pod.speed or 0.0, _SPEED_WIDTH)
+            for cohort in _split(alike, lambda pod: pod.peak or 0.0, _PEAK_WIDTH)
+        ]
         return sorted(cohorts, key=lambda cohort: -len(cohort.pods))
 
     @cached_property
@@ -194,12 +197,11 @@ def _lowest(figures: list[tuple[float, Estimate]], width: float = _CALM_WIDTH) -
     return Pool([pod for figure, pod in figures if figure <= least + width])
 
 
-def _split(pods: list[Estimate], cohorts: list[Pool]) -> None:
-    """Take the pods around the median speed as a cohort, then do the same on either side. `pods` is sorted."""
+def _split(pods: list[Estimate], score: Callable[[Estimate], float], width: float) -> list[list[Estimate]]:
+    """The pods around the median score, then the same again on either side of them."""
     if not pods:
-        return
-    middle = pods[len(pods) // 2].speed or 0.0
-    cohorts.append(Pool([pod for pod in pods if abs((pod.speed or 0.0) - middle) <= _COHORT_WIDTH]))
-    if len(cohorts[-1].pods) < len(pods):
-        _split([pod for pod in pods if middle - (pod.speed or 0.0) > _COHORT_WIDTH], cohorts)
-        _split([pod for pod in pods if (pod.speed or 0.0) - middle > _COHORT_WIDTH], cohorts)
+        return []
+    pods = sorted(pods, key=score)
+    middle = score(pods[len(pods) // 2])
+    start, end = bisect_left(pods, middle - width, key=score), bisect_right(pods, middle + width, key=score)
+    return [pods[start:end], *_split(pods[:start], score, width), *_split(pods[end:], score, width)]

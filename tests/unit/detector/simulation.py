@@ -1,0 +1,121 @@
+"""Makes the windows that pods with given properties would produce."""
+
+import random
+from dataclasses import dataclass, field
+from math import exp, sqrt
+
+from nodecpu_operator.variance.detector import Detector
+from nodecpu_operator.variance.window import Group, Window
+
+COUNTERS = {"cpu_seconds": None, "throttled_seconds": None, "wait_seconds": None}
+AGENT_DOWN = COUNTERS | {"speed": None, "peak_speed": None}
+
+
+@dataclass
+class Pod:
+    name: str
+    node: str
+    revision: str = "r1"
+    age: int = 100  # windows
+    model: str = "fast"
+    slowness: float = 1.0  # of its node's CPU, for the pod and the probe alike
+    sharing: float = 1.0  # the same from busy siblings, which the probe's best burst escapes
+    work: float = 1.0
+    cpu: float = 0.09  # seconds a message, like the next
+    io: float = 0.01
+    throttled: float = 0.0  # as a share of its CPU time, like the next
+    wait: float = 0.005
+    workers: int = 1
+    one_lock: bool = False
+    messages: float | None = None  # a window; by default as many as the workers manage
+    idle_cores: float = 0.0  # polling and sidecars
+    mix: dict[str, tuple[float, float]] | None = None  # each kind's share of the messages, and its cost
+    fields: dict = field(default_factory=dict)  # overrides in its windows
+    luck: float | None = None
+
+
+def fleet(count, slow=0, **changes):
+    """Pods p0, p1... on a node each. The first `slow` have the changes."""
+    return [Pod(f"p{i}", f"n{i}", **(changes if i < slow else {})) for i in range(count)]
+
+
+def change(pods, **changes):
+    for pod in pods:
+        vars(pod).update(changes)
+    return pods
+
+
+class Simulation:
+    def __init__(self, pods, *, seed=1, seconds=60, tolerance_percent=7, workload="shop/consumers"):
+        self.pods = list(pods)
+        self.random = random.Random(seed)
+        self.seconds = seconds
+        self.workload = workload
+        self.tick = 0
+        self.detector = Detector(tolerance_percent)
+        self.changes = []
+        """The window, pod and cause of each change; the cause is None where a finding closed."""
+
+    @property
+    def causes(self):
+        return {pod: finding.cause for pod, finding in self.detector.findings.items()}
+
+    @property
+    def status(self):
+        return self.detector.assess().status
+
+    def run(self, windows):
+        for _ in range(windows):
+            for each in self.detector.observe(self.step()):
+                self.changes.append((self.tick, each.pod, each.finding and each.finding.cause))
+        return self
+
+    def remove(self, pod):
+        self.pods.remove(pod)
+        self.detector.forget(pod.name)
+
+    def step(self):
+        self.tick += 1
+        load = self._noise(0.15)
+        return [self._window(pod, load) for pod in self.pods]
+
+    def _noise(self, deviation):
+        return exp(self.random.gauss(0, deviation))
+
+    def _window(self, pod, load):
+        pod.age += 1
+        pod.luck = pod.luck or self._noise(0.015)
+        work = load * pod.work * self._noise(0.02)
+        cpu = pod.cpu * work * pod.luck * pod.slowness * pod.sharing * (1 + 2 * exp(-pod.age / 2))
+        wall = cpu * (1 + pod.throttled + pod.wait) * (pod.workers if pod.one_lock else 1) + pod.io * work
+        mix = pod.mix or {"": (1, 1)}
+        messages = pod.messages
+        if messages is None:
+            messages = 0.95 * self.seconds * pod.workers / wall / sum(share * cost for share, cost in mix.values())
+        groups = {}
+        for kind, (share, cost) in mix.items():
+            if count := int(messages * share + self.random.random()):
+                groups[kind] = Group(count, count * cost * wall * self._noise(0.3 / sqrt(count)))
+        total = sum(group.sum_seconds for group in groups.values())
+        used = total * cpu / wall + pod.idle_cores * self.seconds
+        peak = 1150 / pod.slowness
+        fields = {
+            "workload": self.workload,
+            "pod": pod.name,
+            "revision": pod.revision,
+            "node": pod.node,
+            "time": self.tick * self.seconds,
+            "seconds": self.seconds,
+            "age_seconds": pod.age * self.seconds,
+            "count": sum(group.count for group in groups.values()),
+            "sum_seconds": total,
+            "groups": groups if pod.mix else None,
+            "cpu_seconds": used,
+            "throttled_seconds": used * pod.throttled,
+            # Pressure is an average over the CPUs in use.
+            "wait_seconds": used * pod.wait / max(1, used * (1 + pod.wait) / self.seconds),
+            "cpu_model": pod.model,
+            "speed": peak / 1.15 / pod.sharing * self._noise(0.015),
+            "peak_speed": peak * self._noise(0.03),
+        }
+        return Window(**fields | pod.fields)

@@ -1,0 +1,196 @@
+import pytest
+
+from tests.unit.detector.simulation import COUNTERS, Pod, Simulation, change, fleet
+
+FAULTS = {
+    "slower model": ({"slowness": 1.3, "model": "slow"}, "SlowerCpu"),
+    "lower clock": ({"slowness": 1.3}, "SlowerCpu"),
+    "busy siblings": ({"sharing": 1.3}, "NodeContention"),
+    "run queue": ({"wait": 0.3}, "NodeContention"),
+    "own limit": ({"throttled": 0.3}, "Throttled"),
+}
+each_fault = pytest.mark.parametrize(("fault", "cause"), FAULTS.values(), ids=FAULTS)
+
+
+@each_fault
+@pytest.mark.parametrize("replicas", [2, 3, 20])
+def test_a_fault_is_named_at_its_size_and_cleared_after_recovery(replicas, fault, cause):
+    simulation = Simulation(fleet(replicas)).run(30)
+    change(simulation.pods[:1], **fault)
+    while not simulation.changes and simulation.tick < 50:
+        simulation.run(1)
+    assert simulation.causes == {"p0": cause}
+    assert simulation.detector.findings["p0"].slowdown == pytest.approx(0.27, rel=0.25)
+    simulation.run(40)
+    simulation.pods[0] = Pod("p0", "n0", age=simulation.pods[0].age)
+    simulation.run(30)
+    assert [each[1:] for each in simulation.changes] == [("p0", cause), ("p0", None)]
+
+
+@pytest.mark.parametrize("replicas", [2, 5, 30])
+def test_an_even_workload_is_left_alone_for_a_day(replicas):
+    assert Simulation(fleet(replicas)).run(1440).changes == []
+
+
+def test_two_thousand_replicas():
+    pods = fleet(2000, 100, slowness=1.3, model="slow")
+    change(pods[-1:], wait=0.4)
+    assert Simulation(pods).run(20).causes == {f"p{i}": "SlowerCpu" for i in range(100)} | {"p1999": "NodeContention"}
+
+
+@each_fault
+def test_most_of_the_fleet_slow(fault, cause):
+    assert Simulation(fleet(10, 9, **fault)).run(25).causes == {f"p{i}": cause for i in range(9)}
+
+
+def test_several_pods_on_one_slow_node():
+    pods = [Pod(f"p{i}", f"n{i // 3}", slowness=1.3 if i < 3 else 1) for i in range(9)]
+    assert Simulation(pods).run(25).causes == dict.fromkeys(["p0", "p1", "p2"], "SlowerCpu")
+
+
+def test_many_pods_on_one_node_are_one_witness_against_its_model():
+    pods = [Pod(f"p{i}", f"n{i // 20}", model=f"m{i // 20}", luck=1.12 if i < 20 else 1) for i in range(40)]
+    assert Simulation(pods).run(100).changes == []
+
+
+def test_a_slow_pod_beside_fast_ones_on_its_node_is_not_the_nodes_fault():
+    pods = [Pod(f"p{i}", f"n{i // 3}", luck=1.5 if i == 0 else None) for i in range(6)]
+    assert Simulation(pods).run(40).causes == {"p0": "Unexplained"}
+
+
+@each_fault
+@pytest.mark.parametrize("one_lock", [False, True], ids=["processes", "threads behind one lock"])
+def test_many_workers_in_one_pod(one_lock, fault, cause):
+    pods = change(fleet(4, 1, **fault), workers=10, one_lock=one_lock)
+    simulation = Simulation(pods).run(30)
+    assert simulation.causes == {"p0": cause}
+    assert simulation.detector.findings["p0"].slowdown == pytest.approx(0.28, rel=0.25)
+
+
+@pytest.mark.parametrize("workers", [1, 10])
+def test_slower_nodes_do_not_matter_to_pods_that_wait_on_io(workers):
+    pods = change(fleet(6, 3, slowness=1.3, model="slow"), cpu=0.008, io=0.1, workers=workers)
+    assert Simulation(pods).run(300).changes == []
+
+
+@pytest.mark.parametrize("told", [True, False])
+def test_exclusive_cores_do_not_feel_a_busy_shared_pool(told):
+    pods = fleet(4, 2, fields={"speed": 650, "exclusive_cpus": told})
+    assert Simulation(pods).run(200).changes == []
+
+
+@pytest.mark.parametrize("told", [True, False])
+def test_exclusive_cores_are_judged_by_the_peak_speed(told):
+    pods = change(fleet(4, 1, slowness=1.3), fields={"speed": 650, "exclusive_cpus": told})
+    assert Simulation(pods).run(25).causes == {"p0": "SlowerCpu"}
+
+
+@each_fault
+def test_a_sidecar_does_not_hide_a_fault(fault, cause):
+    pods = change(fleet(4, 1, **fault), idle_cores=0.4)
+    pods[1].idle_cores = 1.5
+    assert Simulation(pods).run(30).causes == {"p0": cause}
+
+
+def test_a_throttled_sidecar_is_no_finding():
+    pods = fleet(4, 1, idle_cores=0.5, luck=1.06, fields={"throttled_seconds": 40})
+    assert Simulation(pods).run(200).changes == []
+
+
+@each_fault
+def test_lightly_loaded_pods_that_mostly_poll(fault, cause):
+    pods = change(fleet(4, 1, **fault), messages=30, idle_cores=0.2)
+    assert Simulation(pods).run(30).causes == {"p0": cause}
+
+
+@pytest.mark.parametrize("messages", [3, 0.5])
+def test_a_few_messages_a_minute(messages):
+    simulation = Simulation(change(fleet(4, 1, slowness=1.5), messages=messages)).run(300)
+    assert [each[1:] for each in simulation.changes] == [("p0", "SlowerCpu")]
+
+
+def test_no_messages():
+    simulation = Simulation(change(fleet(4, 1, slowness=1.5), messages=0, idle_cores=0.01)).run(60)
+    assert simulation.changes == []
+    assert (simulation.status.verdict, simulation.status.summary) == (
+        "Collecting",
+        "No pod has finished a message yet.",
+    )
+
+
+@pytest.mark.parametrize("work", [1.15, 1.6, 5])
+@pytest.mark.parametrize("replicas", [2, 6])
+def test_heavier_messages_are_never_the_nodes_fault(replicas, work):
+    simulation = Simulation(fleet(replicas, 1, work=work)).run(300)
+    assert [each[1:] for each in simulation.changes] == ([("p0", "Unexplained")] if work > 1.25 else [])
+
+
+def test_a_little_waiting_does_not_explain_much_heavier_messages():
+    assert Simulation(fleet(4, 1, work=2, wait=0.09)).run(60).causes == {"p0": "Unexplained"}
+
+
+def test_a_burst_of_waiting_is_no_finding():
+    simulation = Simulation(fleet(4)).run(30)
+    simulation.pods[0].wait = 0.5
+    simulation.run(4).pods[0].wait = 0.005
+    assert simulation.run(30).changes == []
+
+
+@each_fault
+def test_gaps_within_the_tolerance_are_accepted(fault, cause):
+    assert Simulation(fleet(4, 1, **fault), tolerance_percent=50).run(100).changes == []
+
+
+def test_without_cgroup_counters_the_probe_still_names_a_slow_node():
+    pods = fleet(6, 1, slowness=1.3)
+    pods[1].wait = 0.6
+    simulation = Simulation(change(pods, fields=COUNTERS)).run(40)
+    assert simulation.causes == {"p0": "SlowerCpu", "p1": "Unexplained"}
+    assert "gives no throttling counter or CPU wait counter" in simulation.detector.findings["p1"].evidence
+
+
+def test_without_pressure_files_throttling_is_still_named():
+    pods = fleet(6, 1, throttled=0.3)
+    pods[1].wait = 0.6
+    assert Simulation(change(pods, fields={"wait_seconds": None})).run(40).causes == {
+        "p0": "Throttled",
+        "p1": "Unexplained",
+    }
+
+
+def test_scores_of_different_benchmarks_are_never_compared():
+    pods = change(fleet(4), fields={"benchmark": "v1"})
+    change(pods[:1], work=1.2, fields={"benchmark": "v2", "speed": 800, "peak_speed": 920})
+    assert Simulation(pods).run(100).changes == []
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_one_second_windows_with_a_handful_of_messages(seed):
+    pods = [
+        Pod(f"p{i}", f"n{i // 2}", age=0, cpu=0.12, slowness=2.5 if i < 2 else 1, fields=COUNTERS) for i in range(4)
+    ]
+    assert Simulation(pods, seconds=1, seed=seed).run(20).causes == {"p0": "SlowerCpu", "p1": "SlowerCpu"}
+
+
+def _mixed_kinds(**fault):
+    pods = fleet(4, 1, **fault)
+    for pod, long_share in zip(pods, (0.002, 0.3, 0.01, 0.05), strict=True):
+        pod.mix = {"ping": (1 - long_share, 0.01), "render": (long_share, 10)}
+    return Simulation(pods)
+
+
+def test_kinds_a_thousand_times_apart_and_mixed_differently_are_even():
+    assert _mixed_kinds().run(300).changes == []
+
+
+@each_fault
+def test_a_slow_pod_is_found_though_it_gets_the_lightest_mix(fault, cause):
+    simulation = _mixed_kinds(**fault).run(30)
+    assert simulation.causes == {"p0": cause}
+    assert simulation.detector.findings["p0"].slowdown == pytest.approx(0.27, rel=0.25)
+
+
+def test_a_kind_that_only_one_pod_gets_is_left_out():
+    pods = change(fleet(3), mix={"ping": (1, 1)})
+    pods[0].mix = {"ping": (0.9, 1), "export": (0.1, 50)}
+    assert Simulation(pods).run(100).changes == []

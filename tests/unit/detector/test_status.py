@@ -1,0 +1,140 @@
+import re
+
+import pytest
+
+from nodecpu_operator.variance.detector.evidence import duration
+from tests.unit.detector.simulation import Pod, Simulation, change, fleet
+
+OLD = {"cpu_class": "broadwell-2700", "machine_type": "m4.xlarge"}
+NEW = {"cpu_class": "icelake-3500", "machine_type": "m6i.xlarge"}
+
+
+def two_classes(slowness=1.3):
+    pods = change(fleet(6), fields=NEW | {"variability": 0.4})
+    change(pods[:2], slowness=slowness, model="old", fields=OLD | {"variability": 0.5})
+    return Simulation(pods)
+
+
+def test_the_status_names_the_pods_the_size_the_cause_and_the_fix():
+    status = two_classes().run(30).status
+    assert (status.verdict, status.findings) == ("UnevenNodeCpu", {"SlowerCpu": 2})
+    assert status.summary == "2 pods are slow: on a slower CPU."
+    assert status.advice == "Prefer nodes with nodecpu.dev/cpu-class=icelake-3500, through node affinity."
+    assert status.preferred_cpu_class == "icelake-3500"
+    assert status.spread_percent == pytest.approx(30, abs=6)
+    assert status.node_cpu_share_percent > 90
+    assert [(each.name, each.pods, each.slower) for each in status.machine_types] == [
+        ("m6i.xlarge", 4, False),
+        ("m4.xlarge", 2, True),
+    ]
+    pod = status.slowest_pods[0]
+    assert (pod.node, pod.cpu_class, pod.variability_percent) == (f"n{pod.name[1]}", "broadwell-2700", 50)
+    assert pod.mean_seconds == pytest.approx(0.127, rel=0.15)
+    assert pod.cpu_millicores == pytest.approx(870, rel=0.05)
+    sentence = (
+        r"(\d+)% slower than 4 peers \(([\d.]+) ms against ([\d.]+) ms\); its node, n\d, "
+        r"runs the speed probe (\d+)% slower \(broadwell-2700 against icelake-3500\)"
+    )
+    slower, own, peers, probe = map(float, re.fullmatch(sentence, pod.evidence).groups())
+    assert slower == pod.slowdown_percent == pytest.approx(100 * (own / peers - 1), abs=1.5)
+    assert probe == pytest.approx(30, abs=3)
+
+
+@pytest.mark.parametrize(
+    ("fault", "verdict", "evidence", "advice"),
+    [
+        ({"wait": 0.5}, "UnevenNodeCpu", "on its node, n0, it waits for a CPU 33% of the time", "neighbours off n0."),
+        ({"sharing": 1.4}, "UnevenNodeCpu", "so its cores are shared", "neighbours off n0."),
+        ({"slowness": 1.4}, "UnevenNodeCpu", "runs the speed probe", "Move the pods off n0"),
+        ({"throttled": 0.5}, "UnevenOther", "limit of 500m holds it back 33% of the time", "from 500m to about 900m"),
+        ({"io": 0.08}, "UnevenOther", "do not account for that", "metric.groupBy"),
+    ],
+)
+def test_each_cause_has_its_evidence_and_advice(fault, verdict, evidence, advice):
+    status = Simulation(change(fleet(4, 1, **fault), fields={"limit_cores": 0.499999})).run(40).status
+    assert status.verdict == verdict
+    assert evidence in status.slowest_pods[0].evidence
+    assert advice in status.advice
+    assert status.node_cpu_share_percent == pytest.approx(100 if verdict == "UnevenNodeCpu" else 0, abs=10)
+
+
+def test_the_verdict_goes_from_collecting_straight_to_uneven():
+    simulation = Simulation(fleet(4, 1, work=2))
+    assert {simulation.run(1).status.verdict for _ in range(30)} == {"Collecting", "UnevenOther"}
+
+
+def test_fewer_pods_and_fewer_messages_can_reveal_less():
+    def detectable(replicas, messages):
+        return Simulation(change(fleet(replicas), messages=messages)).run(60).status.detectable_percent
+
+    assert 7 == detectable(30, 500) < detectable(2, 500) < detectable(2, 2)
+
+
+def test_it_says_when_every_pod_is_throttled():
+    simulation = Simulation(change(fleet(3), throttled=0.9, fields={"limit_cores": 1})).run(30)
+    assessment = simulation.detector.assess()
+    assert (assessment.all_throttled, assessment.status.verdict) == (True, "Even")
+    assert assessment.status.summary.endswith("Every pod is held back by its CPU limit.")
+    assert assessment.status.advice == "Raise the CPU limit from 1000m to about 2300m, or remove it."
+    change(simulation.pods, throttled=0)
+    assert not simulation.run(20).detector.assess().all_throttled
+
+
+def test_the_list_is_bounded_and_starts_with_findings():
+    pods = fleet(40, 12, work=1.18)
+    pods[-1].wait = 0.15
+    assessment = Simulation(pods).run(30).detector.assess()
+    assert (len(assessment.status.slowest_pods), len(assessment.pods)) == (10, 40)
+    assert assessment.pods[:10] == assessment.status.slowest_pods
+    assert assessment.pods[0].name == "p39"
+
+
+def autoscaled(slowness, seed):
+    """Statuses of six pods at a time, each living 20 to 60 windows."""
+    simulation, lives, born = Simulation([], seed=seed), {}, 0
+    for _ in range(400):
+        while len(simulation.pods) < 6:
+            born += 1
+            old = {"slowness": slowness, "model": "old", "fields": OLD} if born % 2 else {"fields": NEW}
+            simulation.pods.append(Pod(f"p{born}", f"n{born}", age=0, cpu=0.1, io=0, **old))
+            lives[f"p{born}"] = simulation.random.randint(20, 60)
+        yield simulation.run(1).status
+        for pod in [pod for pod in simulation.pods if pod.age >= lives[pod.name]]:
+            simulation.remove(pod)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_slower_class_is_named_within_thirty_windows_of_short_lived_pods_and_stays_named(seed):
+    statuses = list(autoscaled(1.25, seed))[29:]
+    assert {(status.verdict, status.preferred_cpu_class) for status in statuses} == {("UnevenNodeCpu", "icelake-3500")}
+    slower = statuses[-1].cpu_classes[-1]
+    assert (slower.name, slower.slower, slower.slowdown_percent) == ("broadwell-2700", True, pytest.approx(25, abs=3))
+    assert slower.pods > 20
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_equally_fast_classes_are_never_named(seed):
+    statuses = list(autoscaled(1, seed))[29:]
+    assert {(status.verdict, status.preferred_cpu_class) for status in statuses} == {("Even", None)}
+
+
+def test_one_pod_with_heavier_messages_does_not_condemn_its_class():
+    pods = change(fleet(4), fields=NEW)
+    change(pods[:1], work=2, fields=OLD)
+    status = Simulation(pods).run(40).status
+    assert (status.verdict, status.preferred_cpu_class) == ("UnevenOther", None)
+
+
+def test_the_verdict_is_even_once_the_pods_have_left_the_slower_class():
+    simulation = two_classes().run(30)
+    for pod in simulation.pods[:2]:
+        simulation.remove(pod)
+    status = simulation.run(40).status
+    assert (status.verdict, status.advice, status.preferred_cpu_class) == ("Even", None, "icelake-3500")
+
+
+@pytest.mark.parametrize(
+    ("seconds", "text"), [(0.412, "412 ms"), (0.99996, "1 s"), (1.5, "1.5 s"), (7200, "7,200 s"), (4.2e-5, "42 µs")]
+)
+def test_durations(seconds, text):
+    assert duration(seconds) == text
