@@ -41,6 +41,7 @@ def spec_of(cpu: str, **changes) -> dict:
 class Host:
     name: str
     speed: float
+    ip: str
     workers: dict[str, "Worker"] = field(default_factory=dict)
     handler: Handler | None = None
 
@@ -123,19 +124,28 @@ class SimulatedFleet(BackgroundServer):
     def _new_address(self) -> str:
         return str(IPv4Address(next(self._addresses)))
 
+    def simulate_host(self, name: str, cpu: str) -> Host:
+        """Only the agent's side of a node. `add_node` also makes its objects."""
+        self.hosts[name] = host = Host(name, CPUS[cpu][3], self._new_address())
+        self._by_address[host.ip] = host
+        return host
+
+    def simulate_worker(self, name: str, host: Host, padding: str = "") -> Worker:
+        worker = Worker(name, host, self._new_address(), padding)
+        self._by_address[worker.ip] = worker
+        return worker
+
     def add_node(self, name: str, cpu: str = "fast", *, agent: bool = True, **node_options) -> Host:
         make_profile(self._api, make_node(self._api, name, **node_options), **spec_of(cpu))
-        ip = self._new_address()
-        self.hosts[name] = self._by_address[ip] = host = Host(name, CPUS[cpu][3])
+        host = self.simulate_host(name, cpu)
         if agent:
-            self._cluster.agent_pod(name, self.port, ip)
+            self._cluster.agent_pod(name, self.port, host.ip)
         return host
 
     def add_pod(self, name: str, node: str, app: str = "consumer", *, padding: str = "", **options) -> Worker:
-        ip = self._new_address()
-        options = {"labels": {"app": app}, "ip": ip, "port": self.port} | options
-        self._by_address[ip] = worker = Worker(name, self.hosts[node], ip, padding)
-        self.hosts[node].workers[make_pod(self._api, name, node, **options)["metadata"]["uid"]] = worker
+        worker = self.simulate_worker(name, self.hosts[node], padding)
+        options = {"labels": {"app": app}, "ip": worker.ip, "port": self.port} | options
+        worker.host.workers[make_pod(self._api, name, node, **options)["metadata"]["uid"]] = worker
         return worker
 
     def add_workload(self, app: str, cpus: list[str], **options) -> list[Worker]:

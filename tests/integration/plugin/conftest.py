@@ -2,7 +2,6 @@ import pytest
 
 from tests.harness.installation import BIN
 from tests.harness.tools import tool
-from tests.integration.operator.conftest import fleet, proxy  # noqa: F401
 
 
 @pytest.fixture

@@ -62,7 +62,7 @@ def test_top_shows_use_and_lost_time(api, plugin, operator, fleet):
     ]
     everywhere = plugin("top", "-A", "-o", "wide")
     assert everywhere.stdout.splitlines()[1].split()[-5:] == ["90%", "22%", "2700", "900", "consumer-node-0"]
-    assert everywhere.stdout.splitlines()[3].split()[:3] == ["other", "elsewhere", "-"]
+    assert everywhere.stdout.splitlines()[-1].split()[:3] == ["other", "elsewhere", "-"]
     assert "agentless: the node has no running agent" in everywhere.stderr
     (entry,) = json.loads(plugin("top", "pod/consumer-1", "-o", "json").stdout)["pods"]
     assert {"corePercent", "millicores", "nodePercent", "mhz", "milliVcores", "throttledPercent"} < entry.keys()

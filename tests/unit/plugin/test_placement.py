@@ -84,7 +84,9 @@ def test_admission(pod_spec, host, admitted):
     assert admits(pod_spec, host) == admitted
 
 
-@pytest.mark.parametrize(("operator", "admitted"), [("Gt", True), ("Lt", False), ("NotIn", True), ("DoesNotExist", False)])
+@pytest.mark.parametrize(
+    ("operator", "admitted"), [("Gt", True), ("Lt", False), ("NotIn", True), ("DoesNotExist", False)]
+)
 def test_existing_node_affinity(operator, admitted):
     terms = [{"matchExpressions": [{"key": "mhz", "operator": operator, "values": ["900"]}]}]
     assert admits({"affinity": {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": terms}}}}, node()) == admitted

@@ -1,0 +1,138 @@
+"""The operator with thousands of monitored pods, and then with twice as many more that no monitor selects."""
+
+import argparse
+import time
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from nodecpu_api import names
+from tests.benchmarks import plugin
+from tests.benchmarks.scale import (
+    cpu_of,
+    cpu_seconds,
+    make_fleet,
+    make_pods,
+    node_name,
+    peak_mib,
+    print_columns,
+    send_all,
+)
+from tests.harness.chart import NAMESPACE
+from tests.harness.client import monitors
+from tests.harness.control_plane import ControlPlane
+from tests.harness.installation import Daemon, Installation, labels_of
+from tests.harness.objects import ensure_namespace
+from tests.harness.processes import announce
+from tests.harness.simulated_fleet import METRIC, SimulatedFleet
+
+WINDOW_SECONDS = 60
+REPLICAS = 20
+NAMESPACES = 10
+COMPARED_WINDOWS = 2
+OTHER_METRICS = "".join(
+    f"# HELP other_{family}_seconds Something else.\n# TYPE other_{family}_seconds histogram\n"
+    + "".join(f'other_{family}_seconds_bucket{{route="/api/items",code="200",le="{le}"}} {le}\n' for le in range(14))
+    for family in range(47)
+)
+COMMANDS = [
+    ["top", "-n", "team-0"],
+    ["top", "-n", "team-0", "deployment/app-0"],
+    ["why", "-n", "team-0", "deployment/app-0"],
+    ["why", "-n", "team-0", "deployment/app-0", "--html", "x"],
+    ["record", "-n", "team-0", "app-0"],
+    ["top", "-A"],
+]
+
+
+def build(cluster: Installation, fleet: SimulatedFleet, size: int) -> list:
+    """Each replica of a workload is on another node, so every pod costs a request to an agent as well."""
+    plane, nodes, workloads = cluster.plane, size // 2, size // REPLICAS
+    announce(f"Making {nodes:,} nodes with agents, and {size:,} pods")
+    make_fleet(plane, nodes)
+    hosts = [fleet.simulate_host(node_name(number), cpu_of(number)) for number in range(nodes)]
+    agent = labels_of(names.AGENT_SELECTOR)
+    make_pods(plane, [(NAMESPACE, f"agent-{host.name}", host.name, agent, host.ip) for host in hosts], fleet.port)
+    for team in range(NAMESPACES):
+        ensure_namespace(plane.api, f"team-{team}")
+    homes = [(f"team-{app % NAMESPACES}", f"app-{app}") for app in range(workloads)]
+    workers = [fleet.simulate_worker(f"pod-{n}", hosts[n % nodes], OTHER_METRICS) for n in range(size)]
+    wanted = [
+        (homes[n // REPLICAS][0], each.name, each.host.name, {"app": homes[n // REPLICAS][1]}, each.ip)
+        for n, each in enumerate(workers)
+    ]
+    for worker, uid in zip(workers, make_pods(plane, wanted, fleet.port), strict=True):
+        worker.host.workers[uid] = worker
+
+    def monitor(app):
+        spec = {"selector": {"matchLabels": {"app": app}}, "metric": {"name": METRIC, "port": "http"}}
+        return {
+            "apiVersion": names.API_VERSION,
+            "kind": "ProcessingTimeMonitor",
+            "metadata": {"name": app},
+            "spec": spec,
+        }
+
+    send_all(plane, "POST", ((monitors(namespace), monitor(app)) for namespace, app in homes))
+    plane.api.kubectl("create", "deployment", "app-0", "--namespace=team-0", "--image=none", f"--replicas={REPLICAS}")
+    return workers
+
+
+def counter(operator: Daemon, name: str, **labels: str) -> float:
+    lines = "\n".join(line for line in operator.get("/metrics").text.splitlines() if line.startswith(name))
+    samples = (sample for family in text_string_to_metric_families(lines) for sample in family.samples)
+    return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
+
+
+def cores_over(operator: Daemon, windows: int) -> float:
+    before = cpu_seconds(operator)
+    time.sleep(windows * WINDOW_SECONDS)
+    return (cpu_seconds(operator) - before) / (windows * WINDOW_SECONDS)
+
+
+def measure(cluster: Installation, fleet: SimulatedFleet, size: int, windows: int) -> dict[str, str]:
+    workers = build(cluster, fleet, size)
+    operator = cluster.start_operator()
+    announce(f"Running for {windows} windows")
+    time.sleep((windows - COMPARED_WINDOWS) * WINDOW_SECONDS)
+    scrapes = sum(worker.scrapes for worker in workers)
+    cores, memory = cores_over(operator, COMPARED_WINDOWS), peak_mib(operator)
+    scrapes = sum(worker.scrapes for worker in workers) - scrapes
+
+    announce(f"Adding {2 * size:,} pods that no monitor selects")
+    others = [
+        (f"team-{n % NAMESPACES}", f"other-{n}", "elsewhere", {"app": "other"}, "127.0.0.1") for n in range(2 * size)
+    ]
+    make_pods(cluster.plane, others, fleet.port)
+    crowded_cores, crowded_memory = cores_over(operator, COMPARED_WINDOWS), peak_mib(operator)
+    figures = {
+        "Monitors, nodes": f"{size // REPLICAS:,}, {size // 2:,}",
+        "Metrics served by each pod": f"{len(OTHER_METRICS) / 1000:.0f} kB",
+        "Scrapes of each pod a window (target: 1)": f"{scrapes / size / COMPARED_WINDOWS:.2f}",
+        "Windows missed (target: 0)": f"{counter(operator, 'nodecpu_operator_missed_windows_total'):g}",
+        "Scrapes failed": f"{counter(operator, 'nodecpu_operator_scrapes_total', result='error'):g}",
+        "Pods flagged, of those on slow nodes": f"{counter(operator, 'nodecpu_monitor_findings'):g} of {size // 10}",
+        "Cores (target: 0.5)": f"{cores:.3f}",
+        f"Peak memory after {windows} windows (target: 256 MiB)": f"{memory} MiB",
+        "With twice as many unselected pods: cores": f"{crowded_cores:.3f}",
+        "With twice as many unselected pods: peak memory": f"{crowded_memory} MiB",
+    }
+    figures |= plugin.time_commands(cluster.api, operator, COMMANDS)
+    return figures | {"Peak memory after those commands": f"{peak_mib(operator)} MiB"}
+
+
+def main(sizes=(1000, 10_000), windows=16) -> None:
+    columns = {}
+    for size in sizes:
+        with ControlPlane(audit=False) as plane, SimulatedFleet(cluster := Installation(plane)) as fleet:
+            try:
+                columns[f"{size:,} pods"] = measure(cluster, fleet, size, windows)
+            finally:
+                cluster.stop_processes()
+    print_columns("Monitors", columns)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sizes", type=int, nargs="*", default=[1000, 10_000], help="numbers of monitored pods")
+    parser.add_argument("--windows", type=int, default=16, help="how long to run; findings open after about 14")
+    main(**vars(parser.parse_args()))
