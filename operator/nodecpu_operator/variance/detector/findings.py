@@ -122,6 +122,7 @@ def _is_current(suspicion: Suspicion) -> bool:
     pod, reference = suspicion.pod, suspicion.reference
     if suspicion.cause != "Unexplained" and not suspicion.speed:
         losses = pod.track.throttled if suspicion.cause == "Throttled" else pod.track.waiting
-        return median(losses[-5:]) >= 0.6 * trimmed_mean(losses[-SHORTEST_SPAN:])
+        latest: float = median(losses[-5:])
+        return latest >= 0.6 * trimmed_mean(losses[-SHORTEST_SPAN:])
     young = pod.track.last.age_seconds < _SETTLED_WINDOWS * pod.track.last.seconds
     return pod.recent_time - reference.recent_time >= (0.8 if young else 0.6) * (pod.time - reference.time)
