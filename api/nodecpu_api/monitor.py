@@ -159,7 +159,7 @@ class MonitorStatus(Model):
 
     verdict: Verdict = "Collecting"
     """UnevenNodeCpu: some pods are slow because of their node. UnevenOther: some are slow for another reason.
-    Even: none is slower than its peers by detectablePercent or more. Collecting: there is too little data to say."""
+    Even: none is found slow; read it with spreadPercent and detectablePercent. Collecting: too little data so far."""
     summary: str | None = None
     """The verdict in a sentence."""
     advice: str | None = None

@@ -1,8 +1,8 @@
 """Labelling a fleet from cold, set against a bare loop of patches in the same run."""
 
 import argparse
-import statistics
 import time
+from statistics import median
 
 from nodecpu_api import names
 from tests.benchmarks import plugin
@@ -63,7 +63,7 @@ def measure(cluster: Installation, size: int) -> dict[str, str]:
         "All profiles Ready": f"{ready:.1f} s",
         "Peak memory, with /metrics read (target: 135 MiB)": f"{max(memory, peak_mib(restarted))} MiB",
         "Writes for each Node (target: 1)": f"{node_writes / size:g}",
-        "One profile to its label, median and worst (target: 1 s)": f"{statistics.median(delays):.2f}, {max(delays):.2f} s",
+        "One profile to its label, median and worst (target: 1 s)": f"{median(delays):.2f}, {max(delays):.2f} s",
         "Writes on kubelet status updates (target: 0)": str(heartbeat_writes),
         "Writes on a restart (target: 0)": str(len(plane.writes(OPERATOR_USER))),
         "Ready after a restart": f"{restart:.1f} s",
