@@ -17,6 +17,8 @@ T = TypeVar("T")
 
 MAX_IN_FLIGHT = 16
 PAGE_SIZE = 250
+# A list from the API server's cache comes whole, and tenants decide how many pods it has.
+MAX_REPLY_BYTES = 96 * 2**20
 WRITE_TIMEOUT_SECONDS = 7
 _READ_TIMEOUT_SECONDS = 20
 _TRIES_WHEN_THROTTLED = 3
@@ -106,7 +108,7 @@ class Kube:
         headers = {"Content-Type": f"application/{style}+json", "Accept": METADATA}
         return msgspec.json.decode(await self._request("PATCH", path, body=body, headers=headers), type=Stub).metadata
 
-    async def _request(self, method: str, path: str, **request: Any) -> bytes:
+    async def _request(self, method: str, path: str, **request: Any) -> bytearray:
         for _ in range(_TRIES_WHEN_THROTTLED):
             async with self._slots:
                 while (pause := self._quiet_until - time.monotonic()) > 0:  # noqa: ASYNC110
@@ -125,7 +127,7 @@ class Kube:
         params: Mapping[str, str] | None = None,
         headers: Mapping[str, str] | None = None,
         body: object = None,
-    ) -> tuple[int, bytes]:
+    ) -> tuple[int, bytearray]:
         writing = method != "GET"
         if writing and not self._may_write():
             raise ApiError(0, "the Lease could not be renewed, so writes are on hold")
@@ -139,7 +141,11 @@ class Kube:
                 data=msgspec.json.encode(body) if writing else None,
                 timeout=aiohttp.ClientTimeout(total=seconds),
             ) as response:
-                reply = await response.read()
+                reply = bytearray()
+                async for chunk in response.content.iter_any():
+                    reply += chunk
+                    if len(reply) > MAX_REPLY_BYTES:
+                        raise ApiError(413, f"the API server's reply is over {MAX_REPLY_BYTES >> 20} MiB")
         except (aiohttp.ClientError, TimeoutError) as error:
             metrics.API_REQUESTS.labels(method, "none").inc()
             raise ApiError(0, f"no answer from the API server: {str(error) or f'waited {seconds} s'}") from error

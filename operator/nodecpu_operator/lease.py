@@ -52,20 +52,20 @@ class Lease:
 
     async def keep(self) -> None:
         """Renew the Lease until another replica has had it."""
-        pause: float = _RENEW_SECONDS
+        failed = False
         while True:
-            await asyncio.sleep(pause)
+            await asyncio.sleep(jittered(_POLL_SECONDS) if failed else _RENEW_SECONDS)
             try:
-                if pause != _RENEW_SECONDS:
+                if failed:
                     await self._read()
                 if self._lease is not None and self._holder() != self._identity:
                     self._may_write_until = 0
                     return
                 await self._claim()
-                pause = _RENEW_SECONDS
+                failed = False
             except ApiError as error:
                 self._trouble.report("Cannot renew the Lease: %s", error)
-                pause = jittered(_POLL_SECONDS)
+                failed = True
 
     async def release(self) -> None:
         """Let a standby replica take over at once."""

@@ -54,7 +54,7 @@ def pods_in(namespace: str) -> str:
     return f"/api/v1/namespaces/{namespace}/pods"
 
 
-def failure_message(reply: bytes) -> str:
+def failure_message(reply: bytes | bytearray) -> str:
     try:
         return msgspec.json.decode(reply, type=_Failure).message
     except msgspec.DecodeError:

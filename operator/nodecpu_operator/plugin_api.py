@@ -65,11 +65,11 @@ async def _monitor(request: web.Request) -> web.Response:
 
 
 async def _recording(request: web.Request) -> web.StreamResponse:
-    windows = _runner(request).history.compressed()
+    parts = _runner(request).history.compressed()
     response = web.StreamResponse(headers={"Content-Type": "application/jsonl"})
     await response.prepare(request)
-    for window in windows:
-        await response.write(zlib.decompress(window))
+    for part in parts:
+        await response.write(zlib.decompress(part))
     return response
 
 

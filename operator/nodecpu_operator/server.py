@@ -11,8 +11,6 @@ from nodecpu_operator.exporter import Snapshot
 from nodecpu_operator.plugin_api import plugin_api
 from nodecpu_operator.term import Term
 
-_MAX_REQUEST_BYTES = 16 * 2**20
-
 
 async def serve(
     address: Address, current_term: Callable[[], Term | None], standing_by: Callable[[], bool]
@@ -36,7 +34,7 @@ async def serve(
             text += await asyncio.to_thread(generate_latest, Snapshot(term))
         return web.Response(body=text, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
 
-    app = web.Application(client_max_size=_MAX_REQUEST_BYTES)
+    app = web.Application()
     app.add_routes([web.get("/healthz", healthz), web.get("/readyz", readyz), web.get("/metrics", metrics)])
     app.add_subapp("/v1", plugin_api(current_term))
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)

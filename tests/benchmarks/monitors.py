@@ -1,11 +1,16 @@
 """The operator with thousands of monitored pods, and then with twice as many more that no monitor selects."""
 
 import argparse
+import random
 import time
+import tracemalloc
 
 from prometheus_client.parser import text_string_to_metric_families
 
 from nodecpu_api import names
+from nodecpu_operator.variance.detector import Detector
+from nodecpu_operator.variance.history import KEPT_WINDOWS, History
+from nodecpu_operator.variance.window import Window
 from tests.benchmarks import plugin
 from tests.benchmarks.scale import (
     cpu_of,
@@ -23,7 +28,7 @@ from tests.harness.control_plane import ControlPlane
 from tests.harness.installation import Daemon, Installation, labels_of
 from tests.harness.objects import ensure_namespace
 from tests.harness.processes import announce
-from tests.harness.simulated_fleet import METRIC, SimulatedFleet
+from tests.harness.simulated_fleet import CPUS, METRIC, SimulatedFleet
 
 WINDOW_SECONDS = 60
 REPLICAS = 20
@@ -113,11 +118,39 @@ def measure(cluster: Installation, fleet: SimulatedFleet, size: int, windows: in
         "Pods flagged, of those on slow nodes": f"{counter(operator, 'nodecpu_monitor_findings'):g} of {size // 10}",
         "Cores (target: 0.5)": f"{cores:.3f}",
         f"Peak memory after {windows} windows (target: 256 MiB)": f"{memory} MiB",
+        "... with full histories, projected": f"{memory + growth_mib(size, windows):.0f} MiB",
         "With twice as many unselected pods: cores": f"{crowded_cores:.3f}",
         "With twice as many unselected pods: peak memory": f"{crowded_memory} MiB",
     }
     figures |= plugin.time_commands(cluster.api, operator, COMMANDS)
     return figures | {"Peak memory after those commands": f"{peak_mib(operator)} MiB"}
+
+
+def growth_mib(size: int, windows: int) -> float:
+    """How much more the detectors and histories come to hold once they are full, which takes over an hour live."""
+    noise, sample = random.Random(size), 10
+
+    def window(app, pod, number):
+        def about(value):
+            return float(f"{value * noise.gauss(1, 0.03):.4g}")
+
+        _, model, mhz, speed, machine = CPUS[cpu_of(pod)]
+        who = {"workload": f"app-{app}", "pod": f"app-{app}-{pod}", "revision": "r", "node": node_name(pod)}
+        times = {"time": 1.8e9 + 60 * number, "seconds": about(60), "age_seconds": 3600 + 60 * number}
+        work = {"count": round(about(10 * speed)), "sum_seconds": about(54), "variability": about(0.3)}
+        cpu = {"cpu_seconds": about(50), "throttled_seconds": about(0.1), "wait_seconds": about(0.2)}
+        node = {"cpu_model": model, "cpu_class": f"{model}-{mhz}", "machine_type": machine}
+        return Window(**who, **times, **work, **cpu, **node, speed=about(speed), peak_speed=about(speed * 1.03))
+
+    tracemalloc.start()
+    kept, held = [(Detector(), History()) for _ in range(sample)], []
+    for number in range(max(windows, 2 * KEPT_WINDOWS)):
+        for app, (detector, history) in enumerate(kept):
+            detector.observe(latest := [window(app, pod, number) for pod in range(REPLICAS)])
+            history.add(latest)
+        held.append(tracemalloc.get_traced_memory()[0])
+    tracemalloc.stop()
+    return (max(held) - held[max(0, windows - 3)]) * size / (sample * REPLICAS) / 2**20
 
 
 def main(sizes=(1000, 10_000), windows=16) -> None:

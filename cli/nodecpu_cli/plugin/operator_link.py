@@ -22,6 +22,7 @@ from nodecpu_operator.objects import PODS, PROFILES, pods_in
 from nodecpu_operator.variance.pods import Pod
 
 _TIMEOUT_SECONDS = 60
+_PODS_AT_A_TIME = 1000  # The operator holds each answer in memory.
 _USUAL_NAMESPACE = "nodecpu"
 
 
@@ -60,6 +61,16 @@ class OperatorLink:
 
     def usage(self, pods: Sequence[Pod]) -> tuple[dict[str, Usage], dict[str, str]]:
         """Use by pod UID, and what is wrong with each node that gave none."""
+        found: dict[str, Usage] = {}
+        failures: dict[str, str] = {}
+        by_node = sorted(pods, key=lambda pod: pod.spec.node_name)
+        for start in range(0, len(pods), _PODS_AT_A_TIME):
+            use, failed = self._usage(by_node[start : start + _PODS_AT_A_TIME])
+            found |= use
+            failures |= failed
+        return found, failures
+
+    def _usage(self, pods: Sequence[Pod]) -> tuple[dict[str, Usage], dict[str, str]]:
         wanted: defaultdict[str, list[str]] = defaultdict(list)
         for pod in pods:
             wanted[pod.spec.node_name].append(pod.cgroup_id)

@@ -153,7 +153,7 @@ class Collector:
             revision=pod.revision,
             node=pod.spec.node_name,
             time=now,
-            age_seconds=round(join.age_seconds(pod, self._spec, now), 1),
+            age_seconds=round(join.age_seconds(pod, self._spec, now)),
             **fields,
         )
 

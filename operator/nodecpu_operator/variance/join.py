@@ -79,9 +79,9 @@ def measure(before: Look, after: Look) -> dict[str, Any] | None:
             groups[kind] = Group(count - old_count, _short(total - old_total))
     count, total = sum(each.count for each in groups.values()), sum(each.sum_seconds for each in groups.values())
     return {
-        "seconds": round(seconds, 3),
+        "seconds": round(seconds, 2),
         "count": count,
-        "sum_seconds": total,
+        "sum_seconds": _short(total),
         "groups": dict(sorted(groups.items())) if groups and "" not in groups else None,
         "variability": _variability(old, new, total),
     } | _cpu_fields(before.cpu, after.cpu, seconds)
@@ -89,7 +89,7 @@ def measure(before: Look, after: Look) -> dict[str, Any] | None:
 
 def _short(value: float) -> float:
     """Keeps recordings small and readable."""
-    return float(f"{value:.6g}")
+    return float(f"{value:.4g}")
 
 
 def _cpu_fields(before: CpuSample | None, after: CpuSample | None, seconds: float) -> dict[str, Any]:

@@ -73,5 +73,6 @@ class Monitors:
         del self.running[running.monitor.key]
         self._flags.withdraw(namespace, name)
         self._shares[namespace].release(name)
-        if not any(each.monitor.namespace == namespace for each in self.running.values()):
-            del self._shares[namespace]
+        # A namespace cannot shed its debt by editing its only monitor.
+        in_use = {each.monitor.namespace for each in self.running.values()}
+        self._shares = {key: share for key, share in self._shares.items() if key in in_use or share.in_debt}

@@ -113,6 +113,8 @@ class Runner:
         except ApiError as error:
             if error.status == 400:
                 raise _Refused("InvalidSelector", f"Fix spec.selector: {error}") from error
+            if error.status == 413:
+                raise _Refused("TooManyPods", f"Narrow spec.selector: {error}.") from error
             raise
         self._share.charge(_LIST_CPU_SECONDS + _POD_CPU_SECONDS * len(listed))
         pods = [pod for pod in listed if pod.running]

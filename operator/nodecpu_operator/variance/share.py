@@ -18,6 +18,10 @@ class Share:
         self._paid_until = 0.0
         self._pods: dict[str, int] = {}
 
+    @property
+    def in_debt(self) -> bool:
+        return self._paid_until > time.monotonic()
+
     def charge(self, cpu_seconds: float) -> None:
         self._paid_until = max(self._paid_until, time.monotonic()) + cpu_seconds / _CORES
 

@@ -75,7 +75,7 @@ def test_sidecars(main, sidecar, container, expected):
         worker, monitor = pod(containers=[{"name": "sidecar"}, SERVES_METRIC]), spec(container=container)
         return look(reading(seconds, (1, 1)), None, worker, monitor, cpu_seconds=10 * seconds, containers=parts)
 
-    assert measure(at(1), at(2))["cpu_seconds"] == pytest.approx(expected)
+    assert measure(at(1), at(2))["cpu_seconds"] == expected
 
 
 @pytest.mark.parametrize(
