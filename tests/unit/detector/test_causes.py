@@ -194,3 +194,7 @@ def test_a_kind_that_only_one_pod_gets_is_left_out():
     pods = change(fleet(3), mix={"ping": (1, 1)})
     pods[0].mix = {"ping": (0.9, 1), "export": (0.1, 50)}
     assert Simulation(pods).run(100).changes == []
+
+
+def test_one_lucky_node_does_not_condemn_the_rest_of_its_model():
+    assert Simulation(fleet(20, 1, slowness=0.91, luck=0.9)).run(200).changes == []

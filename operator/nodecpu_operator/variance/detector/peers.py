@@ -23,7 +23,7 @@ _MIN_REFERENCE_SHARE = 0.02
 
 def _middle(values: Iterable[float | None]) -> float | None:
     known = [value for value in values if value is not None]
-    return median(known) if known else None
+    return median(known) if len(known) > 1 else known[0] if known else None
 
 
 def centre(values: list[float]) -> float:
@@ -73,6 +73,11 @@ class Pool:
         for pod in self.pods:
             by_node.setdefault(pod.track.last.node, []).append(pod.net - self.net)
         return [sum(values) / len(values) for values in by_node.values()]
+
+    @cached_property
+    def own_scatter(self) -> float:
+        """The variance between its nodes, from their median distance to the centre."""
+        return (1.48 * median(map(abs, self.node_residuals))) ** 2 if self.nodes > 2 else 0.0
 
     @property
     def nodes(self) -> int:
@@ -170,7 +175,8 @@ class Peers:
 
     def variance(self, pool: Pool) -> float:
         """Of a pool's time, were nothing wrong."""
-        return max(self.scatter / len(pool.pods), self.node_scatter / pool.nodes) + pool.noise_variance
+        between_nodes = max(self.node_scatter, pool.own_scatter) / pool.nodes
+        return max(self.scatter / len(pool.pods), between_nodes) + pool.noise_variance
 
     @cached_property
     def least_throttled(self) -> Pool:
@@ -199,8 +205,8 @@ def _lowest(figures: list[tuple[float, Estimate]], width: float = _CALM_WIDTH) -
 
 def _split(pods: list[Estimate], score: Callable[[Estimate], float], width: float) -> list[list[Estimate]]:
     """The pods around the median score, then the same again on either side of them."""
-    if not pods:
-        return []
+    if len(pods) < 2:
+        return [pods] if pods else []
     pods = sorted(pods, key=score)
     middle = score(pods[len(pods) // 2])
     start, end = bisect_left(pods, middle - width, key=score), bisect_right(pods, middle + width, key=score)

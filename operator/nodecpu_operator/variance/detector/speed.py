@@ -8,6 +8,8 @@ from nodecpu_operator.variance.detector.peers import USUAL_SCATTER, Peers, Pool
 # How far the probe's gap typically lies from a workload's.
 _PROBE_ERROR_ACROSS_MODELS, _PROBE_ERROR_WITHIN_MODEL = 0.08, 0.03
 _MIN_PROBE_GAP_ACROSS_MODELS, _MIN_PROBE_GAP_WITHIN_MODEL = 0.04, 0.065
+_CLEAR_PROBE_GAP_WITHIN_MODEL = 0.12  # from here on, the workload may feel it much more than the probe
+_PROBE_GAP_PER_LUCK = 0.02
 _PROBE_NOISE = 0.03
 _LASTING_MARGIN = 0.01
 JOINT_SCORE = 3.0
@@ -36,9 +38,9 @@ def probe_gap(slow_speed: float | None, slow_peak: float | None, fast: Pool) -> 
 def speed_gap(cohort: Pool, peers: Peers, tolerance: float, strictness: float) -> SpeedGap | None:
     """The cohort's lag behind the largest reference against which its nodes can be blamed."""
     for reference in peers.references:
-        if cohort.net - reference.net >= tolerance * strictness and (
-            found := _compare(cohort, reference, peers, tolerance * strictness, strictness)
-        ):
+        if cohort.net - reference.net < tolerance * strictness or _model_keeps_up(cohort, reference, peers, tolerance):
+            continue
+        if found := _compare(cohort, reference, peers, tolerance * strictness, strictness):
             return found
     return None
 
@@ -66,6 +68,24 @@ def _models_differ(slow: Pool, fast: Pool, gap: float, error: float, strictness:
     scatter = max(USUAL_SCATTER**2, squares / (slow.nodes + fast.nodes - 2))
     error = max(error, sqrt(scatter / slow.nodes + scatter / fast.nodes + slow.noise_variance + fast.noise_variance))
     return gap >= _TIMING_ALONE_SCORE * strictness * error
+
+
+def _least_probe_gap(slow: Pool, fast: Pool, other_model: bool, agrees: bool) -> float:
+    """Nodes of one model differ a little by chance, and the luckiest of many by more."""
+    if other_model:
+        least = _MIN_PROBE_GAP_ACROSS_MODELS
+    else:
+        least = _MIN_PROBE_GAP_WITHIN_MODEL if agrees else _CLEAR_PROBE_GAP_WITHIN_MODEL
+    return least + (_PROBE_GAP_PER_LUCK * log(slow.nodes) if fast.nodes == 1 else 0)
+
+
+def _model_keeps_up(cohort: Pool, reference: Pool, peers: Peers, tolerance: float) -> bool:
+    """Whether most nodes of the cohort's model match a reference of another model. They are then the fairer test."""
+    model = cohort.pods[0].track.cpu_model
+    if model == reference.pods[0].track.cpu_model:
+        return False
+    usual = next(each for each in peers.cohorts if each.pods[0].track.cpu_model == model)
+    return usual.nodes > 2 * cohort.nodes and usual.net - reference.net < tolerance / 2
 
 
 def _compare(slow: Pool, fast: Pool, peers: Peers, tolerance: float, strictness: float) -> SpeedGap | None:
@@ -101,9 +121,10 @@ def _compare(slow: Pool, fast: Pool, peers: Peers, tolerance: float, strictness:
     if alone and probe > -_PROBE_ERROR_ACROSS_MODELS:
         return SpeedGap(fast, gap, predicted)
 
-    least = _MIN_PROBE_GAP_ACROSS_MODELS if other_model else _MIN_PROBE_GAP_WITHIN_MODEL
-    if probe < least * strictness or gap * strictness > 3 * predicted + 0.05:
+    if probe < _least_probe_gap(slow, fast, other_model, gap <= 1.5 * predicted + _PROBE_NOISE) * strictness:
         return None
+    if gap * strictness > 3 * predicted + 0.05:
+        return None  # most of the gap is something else
     if gap < predicted * (0.3 if confirmed else 0.6) * strictness and score < 3 * strictness:
         return None  # the workload hardly feels what the probe does, and chance explains the rest
     probe_error = share * (_PROBE_ERROR_ACROSS_MODELS if other_model else _PROBE_ERROR_WITHIN_MODEL)
