@@ -23,8 +23,11 @@ RUN /tools/bin/hatchling build --target wheel \
        -x '/(test|tests|lib2to3|idlelib|pip|setuptools)/' /opt/nodecpu/lib \
        "$(python3 -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')"
 
-FROM $BASE_IMAGE
+# Without the platform, older versions of buildah would keep that of the stage above.
+FROM --platform=$TARGETPLATFORM $BASE_IMAGE
 COPY --from=build /opt/nodecpu /opt/nodecpu
 ENV PATH=/opt/nodecpu/bin:/usr/local/bin:/usr/bin:/bin PYTHONPYCACHEPREFIX=/opt/nodecpu/bytecode PYTHONUNBUFFERED=1
+# kopf asks for the user's name, and /etc/passwd has none for this ID or for one that a cluster assigns.
+ENV USER=nodecpu
 USER 65532:65532
 CMD ["nodecpu", "inspect"]

@@ -54,9 +54,13 @@ image: ## Build IMAGE for this machine, with Docker or else buildah
 	$(BUILDER) build $(BUILD_FLAGS) --tag $(REPOSITORY):$(TAG) .
 
 PUSH_WITH_docker = docker buildx build $(BUILD_FLAGS) --platform $(PLATFORMS) --tag $(REPOSITORY):$(TAG) --push .
+# Older versions of buildah do not set these two arguments themselves.
 define PUSH_WITH_buildah
 buildah manifest rm localhost/nodecpu-push >/dev/null 2>&1 || true
-buildah build $(BUILD_FLAGS) --platform $(PLATFORMS) --manifest localhost/nodecpu-push .
+for platform in $(subst $(COMMA), ,$(PLATFORMS)); do \
+	buildah build $(BUILD_FLAGS) --platform $$platform --manifest localhost/nodecpu-push \
+	--build-arg BUILDPLATFORM=linux/$$(buildah info --format {{.host.arch}}) --build-arg TARGETPLATFORM=$$platform . || exit; \
+done
 buildah manifest push $(PUSH_FLAGS) --all --rm localhost/nodecpu-push docker://$(REPOSITORY):$(TAG)
 endef
 push: ## Build IMAGE for PLATFORMS and push it
@@ -72,5 +76,5 @@ $(VENV): pyproject.toml requirements/dev.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --disable-pip-version-check --quiet --constraint requirements/dev.txt uv
-	$(BIN)/uv pip install --native-tls --python .venv --compile-bytecode --constraint requirements/dev.txt --editable '.[dev]'
+	$(BIN)/uv pip install --system-certs --python .venv --compile-bytecode --constraint requirements/dev.txt --editable '.[dev]'
 	touch $@

@@ -204,8 +204,8 @@ spec:
               verdict:
                 default: Collecting
                 description: 'UnevenNodeCpu: some pods are slow because of their node. UnevenOther: some are slow for another
-                  reason. Even: none is slower than its peers by detectablePercent or more. Collecting: there is too little
-                  data to say.'
+                  reason. Even: none is found slow; read it with spreadPercent and detectablePercent. Collecting: too little
+                  data so far.'
                 enum:
                 - Collecting
                 - Even

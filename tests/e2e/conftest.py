@@ -22,6 +22,14 @@ def api(pytestconfig):
         yield client
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.failed and (api := item.funcargs.get("api")):
+        report.sections.append(("the cluster", release.describe(api)))
+    return report
+
+
 @pytest.fixture
 def installed(api):
     if not release.is_installed(api):
@@ -32,5 +40,4 @@ def installed(api):
 def workloads(api, installed):
     workloads = Workloads(api)
     yield workloads
-    print(release.describe(api))  # pytest shows this if the test failed
     workloads.remove()

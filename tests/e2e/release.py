@@ -16,13 +16,13 @@ def install(api: Client, *flags: str, helm: str = "helm", chart: Path = CHART) -
     """Install or upgrade. The agents probe often, to suit monitors with a 1 s window."""
     values = ["--set=agent.extraArgs={--probe-interval=1}", *flags]
     api.run(
-        tool(helm), "upgrade", "--install", *RELEASE, chart, "--create-namespace", "--wait", "--timeout=3m", *values
+        tool(helm), "upgrade", "--install", *RELEASE, chart, "--create-namespace", "--wait", "--timeout=100s", *values
     )
     wait_for_labels(api)
 
 
 def uninstall(api: Client, helm: str = "helm") -> None:
-    api.run(tool(helm), "uninstall", *RELEASE, "--ignore-not-found", "--timeout=3m")
+    api.run(tool(helm), "uninstall", *RELEASE, "--ignore-not-found", "--timeout=100s")
     wait_for_no_daemons(api)
 
 

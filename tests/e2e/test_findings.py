@@ -33,7 +33,7 @@ def test_an_even_workload_is_left_alone(workloads):
 
 
 def test_a_busy_neighbour_is_flagged_and_cleared(api, workloads):
-    placed = workloads.start_consumers()
+    placed = workloads.start_consumers(pinned=True)
     workloads.wait_for_verdict("Even")
     node = workloads.nodes[0]
     expected = {pod: "NodeContention" for pod in placed if placed[pod] == node}

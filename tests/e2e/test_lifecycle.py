@@ -37,7 +37,7 @@ def assert_nothing_is_left(api):
 
 
 def test_uninstall_cleans_up_and_keeps_monitors(api, workloads):
-    workloads.start_consumers()
+    workloads.start_consumers(pinned=True)
     workloads.start_burner(1, "300m", nodeName=workloads.nodes[0])
     eventually(workloads.flags, 90, interval=0.5)
     api.request("DELETE", f"{workloads.pods}/burner")

@@ -31,6 +31,7 @@ class Workloads:
         self.pods, self.monitor = pods(self.namespace), f"{monitors(self.namespace)}/consumer"
         self._deployments = f"/apis/apps/v1/namespaces/{self.namespace}/deployments"
         self.nodes = [node["metadata"]["name"] for node in api.items(NODES) if not node["spec"].get("taints")]
+        self._pinning = ["--nodes", *self.nodes]
         script = {"metadata": {"name": "script"}, "data": {"consumer.py": Path(consumer.__file__).read_text()}}
         api.create(f"/api/v1/namespaces/{self.namespace}/configmaps", script)
         eventually(lambda: api.get(f"/api/v1/namespaces/{self.namespace}/serviceaccounts/default"))
@@ -47,7 +48,7 @@ class Workloads:
         container = {
             "name": "main",
             "image": IMAGE,
-            "command": ["python", "/script/consumer.py", *flags, "--nodes", *self.nodes],
+            "command": ["python", "/script/consumer.py", *flags],
             "env": [{"name": "NODE_NAME", "valueFrom": {"fieldRef": {"fieldPath": "spec.nodeName"}}}],
             "ports": [{"name": "http", "containerPort": 8080}],
             "resources": resources,
@@ -63,8 +64,12 @@ class Workloads:
 
         return eventually(running, 60, interval=0.3)
 
-    def start_consumers(self, window: str = "1s") -> dict[str, str]:
-        """A Deployment `consumer` with two replicas a node, and its monitor. Gives each pod's node."""
+    def start_consumers(self, window: str = "1s", *, pinned: bool = False) -> dict[str, str]:
+        """A Deployment `consumer` with two replicas a node, and its monitor. Gives each pod's node.
+
+        `pinned` keeps each on its node's one CPU, where a burner can get in its way. So can the cluster's own
+        processes, which cost up to 15%, so the monitor then tolerates more than that.
+        """
         labels, replicas = {"app": "consumer"}, 2 * len(self.nodes)
         spread = {
             "topologyKey": "kubernetes.io/hostname",
@@ -73,16 +78,17 @@ class Workloads:
             "nodeTaintsPolicy": "Honor",
             "labelSelector": {"matchLabels": labels},
         }
-        spec = self._spec({"requests": {"cpu": "100m"}, "limits": {"cpu": "1"}}, "--kilobytes=300")
+        flags, tolerance = (self._pinning, {"tolerancePercent": 30}) if pinned else ([], {})
+        spec = self._spec({"requests": {"cpu": "100m"}, "limits": {"cpu": "1"}}, "--kilobytes=300", *flags)
         template = {"metadata": {"labels": labels}, "spec": spec | {"topologySpreadConstraints": [spread]}}
         deployment = {"replicas": replicas, "selector": {"matchLabels": labels}, "template": template}
         self.api.create(self._deployments, {"metadata": {"name": "consumer"}, "spec": deployment})
-        make_monitor(self.api, "consumer", namespace=self.namespace, window=window)
+        make_monitor(self.api, "consumer", namespace=self.namespace, window=window, **tolerance)
         return {pod["metadata"]["name"]: pod["spec"]["nodeName"] for pod in self._running("consumer", replicas)}
 
     def start_burner(self, cores: float, request: str, **placement: object) -> Object:
         """A pod `burner` that uses that much CPU. `placement` is added to its spec."""
-        spec = self._spec({"requests": {"cpu": request}}, f"--burn={cores}") | placement
+        spec = self._spec({"requests": {"cpu": request}}, f"--burn={cores}", *self._pinning) | placement
         self.api.create(self.pods, {"metadata": {"name": "burner", "labels": {"app": "burner"}}, "spec": spec})
         return self._running("burner", 1)[0]
 

@@ -53,6 +53,7 @@ class Installation:
         """Apply all of the chart but its pods, and wait until the API server enforces it."""
         self.plane, self.api = plane, plane.api
         self.processes: list[Process] = []
+        self.programs = BIN
         self._serial = itertools.count(1)
         ensure_namespace(self.api, NAMESPACE)
         objects = [o for o in chart.render("--no-hooks", values=values) if o["kind"] not in ("DaemonSet", "Deployment")]
@@ -107,14 +108,17 @@ class Installation:
         if not self.api.find(f"{NODES}/{node}"):
             self.add_node(node)
         port = free_port()
-        command = [*wrapper, sys.executable, BIN / "nodecpu-agent", f"--node-name={node}", *flags]
+        command = [*wrapper, *self._program("nodecpu-agent"), f"--node-name={node}", *flags]
         env = {"KUBECONFIG": self.agent_kubeconfig(node, port, server), "NODECPU_STARTUP_JITTER": 0}
         return self._start_daemon(f"agent-{node}", command, port, env, **options)
 
     def start_operator(self, *flags: object, server: str | None = None, **options) -> Daemon:
-        command = [sys.executable, BIN / "nodecpu-operator", f"--namespace={NAMESPACE}", *flags]
+        command = [*self._program("nodecpu-operator"), f"--namespace={NAMESPACE}", *flags]
         env = {"KUBECONFIG": self.operator_kubeconfig(server)}
         return self._start_daemon("operator", command, free_port(), env, **options)
+
+    def _program(self, name: str) -> list[Path]:
+        return [self.programs / "python", self.programs / name]
 
     def _start_daemon(
         self, name: str, command: list[object], port: int, usual: dict, *, env: dict | None = None, wait: bool = True
@@ -140,6 +144,7 @@ class Installation:
     def reset(self) -> None:
         """Return to a fresh install. Namespaces stay, empty."""
         self.stop_processes()
+        self.programs = BIN
         self.plane.api_server.resume()
         if not self.plane.api_server.running:
             self.plane.restart_api_server()

@@ -2,6 +2,9 @@
 {{- define "nodecpu.container" -}}
 {{- $ := first . -}}
 {{- $image := $.Values.image -}}
+{{- if regexMatch "[:@]" (base $image.repository) -}}
+{{- fail "image.repository takes only the image's name: put its version in image.tag or image.digest" -}}
+{{- end -}}
 {{- if $image.digest -}}
 image: {{ printf "%s@%s" $image.repository $image.digest | quote }}
 {{- else -}}
