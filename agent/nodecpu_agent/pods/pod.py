@@ -7,6 +7,7 @@ from collections.abc import Set
 from nodecpu_agent import files
 from nodecpu_agent.pods.cgroups import Cgroups
 from nodecpu_agent.pods.discovery import container_id
+from nodecpu_agent.pods.throttling import PodThrottling
 from nodecpu_agent.pods.usage import Capacity, Sample, usage
 from nodecpu_api.report import Counters, PodReport
 
@@ -22,8 +23,7 @@ class Pod:
         # Full readings cost several files for each container, so the shares rest on a few of them.
         self._marks: deque[Counters] = deque(maxlen=2)
         self._samples_since_mark = 0
-        self._throttled_by_container: dict[str, float] = {}
-        self._throttled_by_departed = 0.0
+        self._throttling = PodThrottling(cgroups, path)
 
     def sample(self) -> None:
         """Note the CPU time used so far."""
@@ -39,29 +39,6 @@ class Pod:
             self._marks.append(totals)
             self._samples_since_mark = 0
 
-    def _throttled_seconds(self) -> tuple[float | None, dict[str, float]]:
-        """The pod's throttled time, and each container's. Either level's quota may be the one that bites."""
-        found = {
-            name: throttling
-            for name in files.folders(self._cgroups.hierarchy + self.path)
-            if (throttling := self._cgroups.throttling(f"{self.path}/{name}"))
-        }
-        latest = {name: throttling.seconds for name, throttling in found.items()}
-        # A restarted container takes its count with it, and the pod's total must not fall.
-        self._throttled_by_departed += sum(
-            seconds for name, seconds in self._throttled_by_container.items() if name not in latest
-        )
-        self._throttled_by_container = latest
-        in_containers = self._throttled_by_departed + sum(latest.values())
-        if any(throttling.by_any_quota for throttling in found.values()):
-            return in_containers, latest
-        own = self._cgroups.throttling(self.path)
-        if own is None:
-            return None, {}
-        if own.by_any_quota:
-            return max(own.seconds, in_containers), {}
-        return own.seconds + in_containers, {name: seconds + own.seconds for name, seconds in latest.items()}
-
     def _counters(self, path: str, throttled_seconds: float | None, *, limit: bool) -> Counters | None:
         cpu_seconds = self._cgroups.cpu_seconds(path)
         if cpu_seconds is None:
@@ -75,11 +52,11 @@ class Pod:
 
     def totals(self) -> Counters | None:
         """The whole pod's counters at this moment, or None if it has gone."""
-        return self._counters(self.path, self._throttled_seconds()[0], limit=False)
+        return self._counters(self.path, self._throttling.read()[0], limit=False)
 
     def report(self, shared_cpus: Set[int], capacity: Capacity | None) -> PodReport | None:
         """The same with its containers, and with its recent use if given the node's capacity."""
-        throttled_seconds, by_container = self._throttled_seconds()
+        throttled_seconds, by_container = self._throttling.read()
         if (totals := self._counters(self.path, throttled_seconds, limit=True)) is None:
             return None
         guaranteed = "burstable" not in self.path and "besteffort" not in self.path

@@ -39,12 +39,12 @@ def reports(root, contents):
     ],
 )
 def test_finds_pods_in_every_layout(tmp_path, version, path, container, uid):
-    tree = cgroup(path, version=version, cpu=5, throttled=1, pressure=4, quota=50_000)
+    tree = cgroup(path, version=version, cpu=5, pressure=4, quota=50_000)
     tree |= cgroup(f"{path}/{container}", version=version, cpu=4.5, throttled=2)
     tree |= cgroup(f"{path}/crio-conmon-{SIDECAR}.scope", version=version)
     tree |= cgroup(f"system.slice/pod{'e' * 32}", version=version)
     ((key, found),) = reports(tmp_path, tree).items()
-    assert (key, found.cpu_seconds, found.throttled_seconds, found.limit_cores) == (uid, 5, 3, 0.5)
+    assert (key, found.cpu_seconds, found.throttled_seconds, found.limit_cores) == (uid, 5, 2, 0.5)
     assert found.pressure_seconds == (None if version == "v1" else 4)
     assert {key: (own.cpu_seconds, own.limit_cores) for key, own in found.containers.items()} == {MAIN: (4.5, None)}
 
@@ -65,6 +65,28 @@ def test_where_the_kernel_counts_all_throttling_in_one_place_it_is_not_added_aga
     tree = cgroup(POD, throttled=2.9, local=2.9) | cgroup(f"{POD}/{MAIN}", throttled=3.4, local=6.3)
     found = reports(tmp_path, tree)[UID]
     assert found.throttled_seconds == found.containers[MAIN].throttled_seconds == 6.3
+
+
+@pytest.mark.parametrize(
+    ("version", "outer", "inner", "pressure", "seconds"),
+    [
+        pytest.param("v2", 2.68, 2.13, 2.68, 2.68, id="both at once"),
+        pytest.param("v2", 2.9, 3.4, 6.5, 6.3, id="in turn"),
+        pytest.param("hybrid", 2.89, 4.43, 2.3, 4.43, id="on several CPUs"),
+        pytest.param("v1", 2.68, 2.13, 0, 2.68, id="no pressure file"),
+    ],
+)
+def test_on_older_kernels_a_second_under_both_quotas_counts_once(tmp_path, version, outer, inner, pressure, seconds):
+    def counters(outer, inner, pressure):
+        tree = cgroup(POD, version=version, throttled=outer, pressure=pressure)
+        return tree | cgroup(f"{POD}/{MAIN}", version=version, throttled=inner, pressure=pressure)
+
+    write(tmp_path, counters(0, 0, 100))
+    ledger = Ledger(tmp_path)
+    assert ledger.reports([UID], None)[UID].throttled_seconds == 0
+    write(tmp_path, counters(outer, inner, 100 + pressure))
+    found = ledger.reports([UID], None)[UID]
+    assert found.throttled_seconds == found.containers[MAIN].throttled_seconds == pytest.approx(seconds)
 
 
 def test_a_container_restart_loses_no_throttling(tmp_path):
