@@ -1,6 +1,5 @@
 """A real etcd and kube-apiserver as child processes, with a scheduler and a controller manager on request."""
 
-import base64
 import json
 import secrets
 import tempfile
@@ -83,8 +82,7 @@ class ControlPlane:
 
     def write_kubeconfig(self, name: str, token: str, server: str | None = None) -> Path:
         """`server` replaces the API server's address, as for a proxy that serves `certificate_file` and `key_file`."""
-        authority = base64.b64encode(self.ca_file.read_bytes()).decode()
-        cluster = {"server": server or self.url, "certificate-authority-data": authority}
+        cluster = {"server": server or self.url, "certificate-authority": str(self.ca_file)}
         path = self.folder / f"{name}.kubeconfig"
         content = {
             "apiVersion": "v1",
