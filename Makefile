@@ -16,10 +16,12 @@ BUILD_FLAGS += $(if $(BASE_IMAGE),--build-arg BASE_IMAGE=$(BASE_IMAGE))
 BUILD_FLAGS += $(if $(SSL_CERT_FILE),--secret id=ca$(COMMA)src=$(SSL_CERT_FILE))
 COMMA := ,
 
-.PHONY: help demo test lint e2e soak bench generate lock image push deploy
+.PHONY: help venv demo test lint e2e soak bench generate lock image push deploy
 
 help: ## List these targets
 	@sed -n 's/^\([a-z0-9]*\):.*## /\1\t/p' Makefile | expand -t 10
+
+venv: $(VENV) ## Install nodecpu and its tools into .venv
 
 demo: $(VENV) ## Show nodecpu at work on a throwaway control plane
 	@exec $(BIN)/python -m tests.demo
