@@ -198,3 +198,10 @@ def test_a_kind_that_only_one_pod_gets_is_left_out():
 
 def test_one_lucky_node_does_not_condemn_the_rest_of_its_model():
     assert Simulation(fleet(20, 1, slowness=0.91, luck=0.9)).run(200).changes == []
+
+
+def test_where_all_pods_wait_the_calmest_one_is_not_the_only_standard():
+    pods = fleet(4)
+    for pod, wait in zip(pods, (0.1, 0.15, 0.15, 0.21), strict=True):
+        pod.wait, pod.luck = wait, 1
+    assert Simulation(pods).run(100).changes == []

@@ -180,27 +180,34 @@ class Peers:
 
     @cached_property
     def least_throttled(self) -> Pool:
-        return _lowest([(pod.throttled * pod.overlap, pod) for pod in self.pods if pod.throttled is not None])
+        return _lowest(
+            [(pod.throttled * pod.overlap, pod) for pod in self.pods if pod.throttled is not None], _calm_width
+        )
 
     @cached_property
     def least_waiting(self) -> Pool:
         # Throttling hides waiting, since it is taken out of the pressure that holds both.
-        return _lowest([(pod.lost * pod.overlap, pod) for pod in self.pods if pod.waiting is not None])
+        return _lowest([(pod.lost * pod.overlap, pod) for pod in self.pods if pod.waiting is not None], _calm_width)
 
     @cached_property
     def fastest(self) -> Pool:
         """The pods at the fast end, however few they are."""
-        return _lowest([(pod.time, pod) for pod in self.pods], _FAST_WIDTH)
+        return _lowest([(pod.time, pod) for pod in self.pods], lambda _: _FAST_WIDTH)
 
     @cached_property
     def faster_half(self) -> Pool:
         return Pool(sorted(self.pods, key=lambda pod: pod.time)[: (len(self.pods) + 1) // 2])
 
 
-def _lowest(figures: list[tuple[float, Estimate]], width: float = _CALM_WIDTH) -> Pool:
+def _calm_width(least: float) -> float:
+    """Where even the calmest pod loses much, the figure is noisy, and that pod alone would be too strict a standard."""
+    return min(max(_CALM_WIDTH, least / 2), 3 * _CALM_WIDTH)
+
+
+def _lowest(figures: list[tuple[float, Estimate]], width: Callable[[float], float]) -> Pool:
     """The pods whose figure is near the lowest, leaving aside a large fleet's flukes in finding that."""
     least = sorted([figure for figure, _ in figures])[len(figures) // 20]
-    return Pool([pod for figure, pod in figures if figure <= least + width])
+    return Pool([pod for figure, pod in figures if figure <= least + width(least)])
 
 
 def _split(pods: list[Estimate], score: Callable[[Estimate], float], width: float) -> list[list[Estimate]]:
