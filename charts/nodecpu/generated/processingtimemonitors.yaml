@@ -62,6 +62,9 @@ spec:
                     maxProperties: 64
                     type: object
                     description: Labels that a pod must have.
+                    x-kubernetes-validations:
+                    - message: keys must be label keys, such as app.kubernetes.io/name
+                      rule: self.all(k, k.matches('^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$'))
                   matchExpressions:
                     items:
                       description: A test on one label.

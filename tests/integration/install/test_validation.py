@@ -19,6 +19,7 @@ METRIC = {"name": "job_seconds", "port": 8080}
         ({"source": "prometheus"}, "supported values: .*Pods.*Prometheus"),
         ({"selector": None}, "spec.selector: Required value"),
         ({"selector": {"matchLabels": {"app": "a,b"}}}, "spec.selector.matchLabels.app"),
+        ({"selector": {"matchLabels": {"a,b": "c"}}}, "keys must be label keys"),
         ({"selector": {"matchExpressions": [{"key": "app", "operator": "In"}]}}, "In and NotIn need values"),
         ({"metric": {"name": "job_seconds"}}, "metric.port is required unless source is Prometheus"),
         ({"metric": METRIC | {"name": 'job_seconds{queue="a"}'}}, "put label filters in matchLabels"),
