@@ -41,7 +41,13 @@ class Requirement(Model):
 class LabelSelector(Model):
     """Selects the pods that pass every test. An empty selector selects all of the namespace's pods."""
 
-    match_labels: dict[str, LabelValue] | None = Field(default=None, max_length=64)
+    match_labels: dict[str, LabelValue] | None = Field(
+        default=None,
+        max_length=64,
+        json_schema_extra=rules(
+            (f"self.all(k, k.matches('{_KEY}'))", "keys must be label keys, such as app.kubernetes.io/name")
+        ),
+    )
     """Labels that a pod must have."""
     match_expressions: list[Requirement] | None = Field(default=None, max_length=64)
     """Further tests on its labels."""

@@ -30,7 +30,6 @@ from tests.harness.objects import ensure_namespace
 from tests.harness.processes import announce
 from tests.harness.simulated_fleet import CPUS, METRIC, SimulatedFleet
 
-WINDOW_SECONDS = 60
 REPLICAS = 20
 NAMESPACES = 10
 COMPARED_WINDOWS = 2
@@ -47,6 +46,11 @@ COMMANDS = [
     ["record", "-n", "team-0", "app-0"],
     ["top", "-A"],
 ]
+
+
+def window_seconds(size: int) -> int:
+    """The default 60 s for 10,000 pods. A smaller fleet gets the same load from a shorter window, and ends sooner."""
+    return max(1, round(60 * size / 10_000))
 
 
 def build(cluster: Installation, fleet: SimulatedFleet, size: int) -> list:
@@ -70,6 +74,7 @@ def build(cluster: Installation, fleet: SimulatedFleet, size: int) -> list:
 
     def monitor(app):
         spec = {"selector": {"matchLabels": {"app": app}}, "metric": {"name": METRIC, "port": "http"}}
+        spec["window"] = f"{window_seconds(size)}s"
         return {
             "apiVersion": names.API_VERSION,
             "kind": "ProcessingTimeMonitor",
@@ -88,19 +93,19 @@ def counter(operator: Daemon, name: str, **labels: str) -> float:
     return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
 
 
-def cores_over(operator: Daemon, windows: int) -> float:
+def cores_over(operator: Daemon, seconds: int) -> float:
     before = cpu_seconds(operator)
-    time.sleep(windows * WINDOW_SECONDS)
-    return (cpu_seconds(operator) - before) / (windows * WINDOW_SECONDS)
+    time.sleep(seconds)
+    return (cpu_seconds(operator) - before) / seconds
 
 
 def measure(cluster: Installation, fleet: SimulatedFleet, size: int, windows: int) -> dict[str, str]:
-    workers = build(cluster, fleet, size)
+    workers, seconds = build(cluster, fleet, size), window_seconds(size)
     operator = cluster.start_operator()
     announce(f"Running for {windows} windows")
-    time.sleep((windows - COMPARED_WINDOWS) * WINDOW_SECONDS)
+    time.sleep((windows - COMPARED_WINDOWS) * seconds)
     scrapes = sum(worker.scrapes for worker in workers)
-    cores, memory = cores_over(operator, COMPARED_WINDOWS), peak_mib(operator)
+    cores, memory = cores_over(operator, COMPARED_WINDOWS * seconds), peak_mib(operator)
     scrapes = sum(worker.scrapes for worker in workers) - scrapes
 
     announce(f"Adding {2 * size:,} pods that no monitor selects")
@@ -108,9 +113,10 @@ def measure(cluster: Installation, fleet: SimulatedFleet, size: int, windows: in
         (f"team-{n % NAMESPACES}", f"other-{n}", "elsewhere", {"app": "other"}, "127.0.0.1") for n in range(2 * size)
     ]
     make_pods(cluster.plane, others, fleet.port)
-    crowded_cores, crowded_memory = cores_over(operator, COMPARED_WINDOWS), peak_mib(operator)
+    crowded_cores, crowded_memory = cores_over(operator, COMPARED_WINDOWS * seconds), peak_mib(operator)
     figures = {
         "Monitors, nodes": f"{size // REPLICAS:,}, {size // 2:,}",
+        "Window": f"{seconds} s",
         "Metrics served by each pod": f"{len(OTHER_METRICS) / 1000:.0f} kB",
         "Scrapes of each pod a window (target: 1)": f"{scrapes / size / COMPARED_WINDOWS:.2f}",
         "Windows missed (target: 0)": f"{counter(operator, 'nodecpu_operator_missed_windows_total'):g}",
@@ -153,7 +159,7 @@ def growth_mib(size: int, windows: int) -> float:
     return (max(held) - held[max(0, windows - 3)]) * size / (sample * REPLICAS) / 2**20
 
 
-def main(sizes=(1000, 10_000), windows=16) -> None:
+def main(sizes=(1000, 10_000), windows=14) -> None:
     columns = {}
     for size in sizes:
         with ControlPlane(audit=False) as plane, SimulatedFleet(cluster := Installation(plane)) as fleet:
@@ -167,5 +173,5 @@ def main(sizes=(1000, 10_000), windows=16) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sizes", type=int, nargs="*", default=[1000, 10_000], help="numbers of monitored pods")
-    parser.add_argument("--windows", type=int, default=16, help="how long to run; findings open after about 14")
+    parser.add_argument("--windows", type=int, default=14, help="how long to run; findings open after about 13")
     main(**vars(parser.parse_args()))

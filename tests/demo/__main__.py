@@ -11,9 +11,9 @@ from tests.demo.broker import broker
 from tests.harness import consumer
 from tests.harness.client import NODES, PROFILES, Client, monitors, pods
 from tests.harness.control_plane import ControlPlane
-from tests.harness.installation import Installation
+from tests.harness.installation import BIN, Daemon, Installation
 from tests.harness.objects import make_monitor, make_pod
-from tests.harness.processes import free_port
+from tests.harness.processes import free_port, run
 from tests.harness.tools import MissingToolError, tool
 from tests.harness.waiting import eventually
 
@@ -37,7 +37,7 @@ def emulator(node: str) -> list[object]:
     return [tool("valgrind"), "--tool=none", "--quiet", "--vgdb=no"] if node == SLOW else []
 
 
-def measure_nodes(cluster: Installation) -> None:
+def measure_nodes(cluster: Installation) -> Daemon:
     api = cluster.api
     say(f"2. Starting the operator, and an agent on each of two nodes. Programs on {SLOW} run in an emulator.")
     daemons = [cluster.start_operator(wait=False)]
@@ -55,6 +55,7 @@ def measure_nodes(cluster: Installation) -> None:
     show(api, "get", "nodecpuprofiles")
     columns = (names.CPU_CLASS, names.MAX_MHZ, names.PMU_LEVEL, names.CPU_MODEL)
     show(api, "get", "nodes", *(f"-L{label}" for label in columns))
+    return daemons[0]
 
 
 def place_pod(api: Client) -> None:
@@ -89,8 +90,16 @@ def flag_consumers(cluster: Installation, queue: str) -> None:
     console.print(f"\nThe annotation {names.EVIDENCE}:", style="cyan")
     for pod in api.items(pods(), labelSelector=names.UNEVEN_CPU):
         console.print(f"{pod['metadata']['name']}: {pod['metadata']['annotations'][names.EVIDENCE]}")
-    console.print("\nThe monitor's advice:", style="cyan")
-    console.print(api.get(f"{monitors()}/consumer")["status"].get("advice", "none"))
+
+
+def explain(api: Client, operator: Daemon) -> None:
+    say("5. Asking the plugin for the fix.")
+    # No controller runs here, so this Deployment only stands for the consumers above.
+    api.kubectl("create", "deployment", "consumer", "--image=none", f"--replicas={len(_CONSUMERS)}")
+    for words in (["nodes"], ["why", "deployment/consumer"]):
+        console.print(f"\n$ kubectl nodecpu {shlex.join(words)}", style="cyan")
+        environment = api.environment | {"NODECPU_OPERATOR": operator.url}
+        console.print(run(BIN / "kubectl-nodecpu", *words, env=environment).stdout.rstrip())
 
 
 def main() -> None:
@@ -103,9 +112,10 @@ def main() -> None:
         cluster = Installation(plane)
         stack.callback(cluster.stop_processes)
         plane.start_scheduler()
-        measure_nodes(cluster)
+        operator = measure_nodes(cluster)
         place_pod(cluster.api)
         flag_consumers(cluster, stack.enter_context(broker(consumer.message(kilobytes=100), per_second=20)))
+        explain(cluster.api, operator)
     say(
         f"Done in {time.monotonic() - started:.0f} s, and cleaned up. docs/install.md shows how to install it for real."
     )

@@ -105,6 +105,8 @@ class Pod(_Part):
 
     def find_port(self, port: int | str | None) -> tuple[int | None, str | None]:
         """The port's number, and the container that declares it."""
+        if isinstance(port, str) and port.isdecimal() and 0 < int(port) < 2**16:
+            port = int(port)  # Quoted in the YAML. No port's name is all digits.
         for container in self.all_containers():
             for declared in container.ports:
                 if port is not None and port in (declared.container_port, declared.name):

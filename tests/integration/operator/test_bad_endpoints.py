@@ -62,7 +62,7 @@ def test_each_fault_becomes_a_condition_that_names_the_cause_and_the_fix(cluster
     fleet.add_pod("bomb", "node", "bomb").handler = serving(body=BOMB, headers={"Content-Encoding": "gzip"})
     make_monitor(api, "bomb", window="60s")
     make_monitor(api, "nobody")
-    make_monitor(api, "selector", selector={"matchLabels": {"not a key": "x"}})
+    make_monitor(api, "selector", selector={"matchLabels": {"too-long" * 9: "x"}})
     make_monitor(api, "unconfigured", source="Prometheus", selector={"matchLabels": {"app": "gauge"}})
     cluster.start_operator()
 

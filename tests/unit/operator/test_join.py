@@ -98,6 +98,14 @@ def test_pods_of_different_jobs_are_peers_if_they_run_the_same_code():
     assert revision("monday", "v1") == revision("tuesday", "v1") != revision("tuesday", "v2")
 
 
+@pytest.mark.parametrize(
+    ("port", "found"),
+    [("http", (80, "main")), (80, (80, "main")), ("80", (80, "main")), ("81", (81, None)), ("99999", (None, None))],
+)
+def test_ports_by_name_number_or_quoted_number(port, found):
+    assert pod(containers=[SERVES_METRIC]).find_port(port) == found
+
+
 def test_only_a_static_pods_hash_replaces_the_uid():
     hashes = ["0" * 32, "591a67d3-0782-4113-973a-37d47d813b27"]
     assert [pod(metadata={"annotations": {"kubernetes.io/config.hash": h}}).cgroup_id for h in hashes] == [
