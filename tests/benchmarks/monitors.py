@@ -36,7 +36,7 @@ COMPARED_WINDOWS = 2
 OTHER_METRICS = "".join(
     f"# HELP other_{family}_seconds Something else.\n# TYPE other_{family}_seconds histogram\n"
     + "".join(f'other_{family}_seconds_bucket{{route="/api/items",code="200",le="{le}"}} {le}\n' for le in range(14))
-    for family in range(47)
+    for family in range(52)
 )
 COMMANDS = [
     ["top", "-n", "team-0"],
@@ -99,7 +99,7 @@ def cores_over(operator: Daemon, seconds: int) -> float:
     return (cpu_seconds(operator) - before) / seconds
 
 
-def measure(cluster: Installation, fleet: SimulatedFleet, size: int, windows: int) -> dict[str, str]:
+def measure(cluster: Installation, fleet: SimulatedFleet, size: int, windows: int, growth: float) -> dict[str, str]:
     workers, seconds = build(cluster, fleet, size), window_seconds(size)
     operator = cluster.start_operator()
     announce(f"Running for {windows} windows")
@@ -124,7 +124,7 @@ def measure(cluster: Installation, fleet: SimulatedFleet, size: int, windows: in
         "Pods flagged, of those on slow nodes": f"{counter(operator, 'nodecpu_monitor_findings'):g} of {size // 10}",
         "Cores (target: 0.5)": f"{cores:.3f}",
         f"Peak memory after {windows} windows (target: 256 MiB)": f"{memory} MiB",
-        "... with full histories, projected": f"{memory + growth_mib(size, windows):.0f} MiB",
+        "... with full histories, projected": f"{memory + growth:.0f} MiB",
         "With twice as many unselected pods: cores": f"{crowded_cores:.3f}",
         "With twice as many unselected pods: peak memory": f"{crowded_memory} MiB",
     }
@@ -162,9 +162,10 @@ def growth_mib(size: int, windows: int) -> float:
 def main(sizes=(1000, 10_000), windows=14) -> None:
     columns = {}
     for size in sizes:
+        growth = growth_mib(size, windows)  # before any other thread allocates
         with ControlPlane(audit=False) as plane, SimulatedFleet(cluster := Installation(plane)) as fleet:
             try:
-                columns[f"{size:,} pods"] = measure(cluster, fleet, size, windows)
+                columns[f"{size:,} pods"] = measure(cluster, fleet, size, windows, growth)
             finally:
                 cluster.stop_processes()
     print_columns("Monitors", columns)

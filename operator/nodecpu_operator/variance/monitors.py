@@ -65,7 +65,8 @@ class Monitors:
             log.error("Monitor %s is ignored; is its CRD from another release? %s", monitor.key, error.errors()[0])
             return
         self._flags.claim(monitor.namespace, monitor.name, None)
-        self.running[monitor.key] = Running(monitor, runner, asyncio.create_task(runner.run()))
+        others_starting = sum(each.runner.starting for each in self.running.values())
+        self.running[monitor.key] = Running(monitor, runner, asyncio.create_task(runner.run(others_starting)))
 
     def _stop(self, running: Running) -> None:
         namespace, name = running.monitor.namespace, running.monitor.name

@@ -23,12 +23,12 @@ class Publisher:
         self._written = MonitorStatus.model_validate_json(monitor.status_json)
         self._written_at = time.monotonic()
         self._findings_changed = False
-        self.resumed = any(each.observed_generation == monitor.generation for each in self._written.conditions)
-        self._hold_windows = _HOLD_WINDOWS if self.resumed and self._written.verdict != "Collecting" else 0
+        self._resumed = any(each.observed_generation == monitor.generation for each in self._written.conditions)
+        self._hold_windows = _HOLD_WINDOWS if self._resumed and self._written.verdict != "Collecting" else 0
         self.current = self._written
 
     def earlier_findings(self) -> dict[str, tuple[Cause, str]]:
-        listed = self._written.slowest_pods or [] if self.resumed else []
+        listed = self._written.slowest_pods or [] if self._resumed else []
         return {pod.name: (pod.cause, pod.evidence or "") for pod in listed if pod.cause}
 
     def findings_changed(self) -> None:

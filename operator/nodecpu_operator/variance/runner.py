@@ -12,7 +12,7 @@ from nodecpu_api.model import Condition
 from nodecpu_api.monitor import NODE_CAUSES, Cause, MonitorSpec, MonitorStatus
 from nodecpu_operator import metrics
 from nodecpu_operator.conditions import condition
-from nodecpu_operator.kube import ApiError, Kube, jittered
+from nodecpu_operator.kube import ApiError, Kube
 from nodecpu_operator.objects import pods_in
 from nodecpu_operator.trouble import Trouble
 from nodecpu_operator.variance import events, status
@@ -30,6 +30,8 @@ _trouble = Trouble(log)
 
 MAX_PODS_SELECTED = 5_000
 _BEHIND_FOR_WINDOWS = 5
+_START_GAP_SECONDS = 0.11
+_MAX_SPREAD_SECONDS = 60
 _LIST_CPU_SECONDS = 0.001
 _POD_CPU_SECONDS = 0.0002
 
@@ -55,17 +57,22 @@ class Runner:
         self.history = History()
         self.publisher = Publisher(kube, monitor)
 
-    async def run(self) -> None:
+    @property
+    def starting(self) -> bool:
+        return self._windows == 0
+
+    async def run(self, others_starting: int) -> None:
         seconds = self._spec.window_seconds
-        # Monitors start out of step with each other, but a new one shows its conditions at once.
-        await asyncio.sleep(random.uniform(0, min(seconds, 60)) if self.publisher.resumed else 0)
+        # Hundreds that read their pods at once would fill memory with replies. A lone new one starts at once.
+        spread = min(seconds, _MAX_SPREAD_SECONDS)
+        await asyncio.sleep(others_starting * _START_GAP_SECONDS % spread)
         due = time.monotonic() + seconds * random.uniform(0.5, 1.5)
         while True:
             try:
                 await self._tick()
             except ApiError as error:
                 _trouble.report("Monitor %s: %s", self._monitor.key, error)
-                due = time.monotonic() + jittered(min(seconds, 20))
+                due = time.monotonic() + spread * random.uniform(0.2, 1)
             except Exception:
                 _trouble.report("Monitor %s failed a window", self._monitor.key, unexpected=True)
             missed = max(0, math.ceil((time.monotonic() - due) / seconds))
@@ -81,12 +88,13 @@ class Runner:
             pods = await self._list_pods()
         except _Refused as refused:
             self._track([])
+            self._windows += 1
             self._flags.claim(self._monitor.namespace, self._monitor.name, {})
             await self._publish(MonitorStatus(), [refused.condition], [], changed=False, judged=True)
             return
         now = round(time.time(), 3)
         self._track(pods)
-        collected = await self._collector.collect(pods, now, at_once=self._windows == 0)
+        collected = await self._collector.collect(pods, now, at_once=self.starting)
         self._windows += 1
         changed = bool(self.detector.observe(collected.windows))
         self.history.add(collected.windows)
@@ -133,7 +141,7 @@ class Runner:
                     self.publisher.findings_changed()
                 self.detector.forget(name)
                 self._announced.pop(name, None)
-        if self._windows == 0:
+        if self.starting:
             earlier = self.publisher.earlier_findings()
             for pod in pods:
                 meta = pod.metadata
