@@ -27,7 +27,5 @@ RUN /tools/bin/hatchling build --target wheel \
 FROM --platform=$TARGETPLATFORM $BASE_IMAGE
 COPY --from=build /opt/nodecpu /opt/nodecpu
 ENV PATH=/opt/nodecpu/bin:/usr/local/bin:/usr/bin:/bin PYTHONPYCACHEPREFIX=/opt/nodecpu/bytecode PYTHONUNBUFFERED=1
-# kopf asks for the user's name, and /etc/passwd has none for this ID or for one that a cluster assigns.
-ENV USER=nodecpu
 USER 65532:65532
 CMD ["nodecpu", "inspect"]

@@ -54,6 +54,10 @@ def pods_in(namespace: str) -> str:
     return f"/api/v1/namespaces/{namespace}/pods"
 
 
+def monitors_in(namespace: str) -> str:
+    return f"/apis/{names.API_VERSION}/namespaces/{namespace}/{names.MONITORS}"
+
+
 def failure_message(reply: bytes | bytearray) -> str:
     try:
         return msgspec.json.decode(reply, type=_Failure).message

@@ -10,7 +10,7 @@ from nodecpu_api.daemon import give_up
 from nodecpu_operator.hook import run_hook
 from nodecpu_operator.kube import ApiError, Kube
 from nodecpu_operator.labels.facts import OUR_LABELS
-from nodecpu_operator.objects import MONITORS, NODES, PODS, PROFILES, Meta, Stub, pods_in
+from nodecpu_operator.objects import MONITORS, NODES, PODS, PROFILES, Meta, Stub, monitors_in, pods_in
 
 # A pod on an unreachable node never goes. It can write nothing, because its rights went with the release.
 _WAIT_FOR_DAEMONS_SECONDS = 45
@@ -76,8 +76,7 @@ async def clean_up(kube: Kube, namespace: str) -> list[str]:
         return kube.send("DELETE", path, {}, object)
 
     def forget_verdict(monitor: Meta) -> Awaitable[Meta]:
-        path = f"/apis/{names.API_VERSION}/namespaces/{monitor.namespace}/{names.MONITORS}/{monitor.name}"
-        return kube.replace_status(path, monitor.uid, {})
+        return kube.replace_status(f"{monitors_in(monitor.namespace)}/{monitor.name}", monitor.uid, {})
 
     results = {
         "Nodes unlabelled": await _sweep(kube, NODES, unlabel, marked=names.LABELED),

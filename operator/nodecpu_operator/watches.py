@@ -113,7 +113,11 @@ class Watches:
             async def forward(*, event: kopf.RawEvent, param: Any = None, **_: Any) -> None:
                 self._loop.call_soon_threadsafe(param.receive, event["type"], param.extract(event["object"]))
 
-        await kopf.operator(registry=registry, settings=_settings(), clusterwide=True, standalone=True, stop_flag=end)
+        # kopf's own identity starts from the user's name, and a container's user has none.
+        identity: Any = "nodecpu-operator"
+        await kopf.operator(
+            registry=registry, settings=_settings(), identity=identity, clusterwide=True, standalone=True, stop_flag=end
+        )
 
     async def _note_watch(
         self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType

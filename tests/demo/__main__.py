@@ -42,6 +42,7 @@ def measure_nodes(cluster: Installation) -> Daemon:
     say(f"2. Starting the operator, and an agent on each of two nodes. Programs on {SLOW} run in an emulator.")
     daemons = [cluster.start_operator(wait=False)]
     for node in (SLOW, FAST):
+        cluster.add_node(node, labels={names.INSTANCE_TYPE: "emulated" if node == SLOW else "native"})
         # These pods are plain processes, so they have no cgroups for the agent to read.
         flags = ["--probe-interval=0.5", f"--cgroup-root={cluster.plane.folder}"]
         daemons.append(cluster.start_agent(node, *flags, wrapper=emulator(node), wait=False))
@@ -60,7 +61,8 @@ def measure_nodes(cluster: Installation) -> Daemon:
 
 def place_pod(api: Client) -> None:
     fast, slow = (api.labels(f"{NODES}/{node}") for node in (FAST, SLOW))
-    key = next((key for key in (names.CPU_CLASS, *fast) if fast[key] != slow.get(key)), names.CPU_CLASS)
+    # An emulator may hardly slow the clock probe, and then both nodes are in one class.
+    key = names.CPU_CLASS if fast[names.CPU_CLASS] != slow[names.CPU_CLASS] else names.MACHINE_TYPE
     say(f"3. Asking the real scheduler for a pod with nodeSelector {key}: {fast[key]}")
     spec = {"nodeSelector": {key: fast[key]}, "containers": [{"name": "main", "image": "none"}]}
     api.create(pods(), {"metadata": {"name": "picky"}, "spec": spec})

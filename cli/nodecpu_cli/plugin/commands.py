@@ -40,9 +40,9 @@ def _workloads(ctx: typer.Context, incomplete: str) -> list[str]:
 
 
 def _monitors(ctx: typer.Context, incomplete: str) -> list[str]:
-    from nodecpu_cli.plugin.workloads import MONITORS_IN
+    from nodecpu_operator.objects import monitors_in
 
-    return _complete(ctx, incomplete, {MONITORS_IN: ""})
+    return _complete(ctx, incomplete, {monitors_in("{}"): ""})
 
 
 Kubeconfig = Annotated[Path | None, typer.Option(help="The kubeconfig file to use.")]

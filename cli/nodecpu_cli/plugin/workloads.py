@@ -4,17 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from nodecpu_api import names
 from nodecpu_api.monitor import ProcessingTimeMonitor
 from nodecpu_api.selector import LabelSelector
 from nodecpu_cli.errors import UserError
 from nodecpu_cli.output import some
 from nodecpu_cli.plugin.cluster import Cluster, NotFoundError
 from nodecpu_cli.plugin.matching import selects
-from nodecpu_operator.objects import pods_in
+from nodecpu_operator.objects import monitors_in, pods_in
 from nodecpu_operator.variance.pods import Pod
 
-MONITORS_IN = f"/apis/{names.API_VERSION}/namespaces/{{}}/{names.MONITORS}"
 # Each kind's API group and short name
 _KINDS = {
     "deployment": ("apps", "deploy"),
@@ -65,7 +63,7 @@ def running_pods(cluster: Cluster, workload: Workload) -> list[Pod]:
 
 
 def _monitors(cluster: Cluster) -> list[ProcessingTimeMonitor]:
-    listed = cluster.items(MONITORS_IN.format(cluster.namespace), dict)
+    listed = cluster.items(monitors_in(cluster.namespace), dict)
     return sorted(map(ProcessingTimeMonitor.model_validate, listed), key=lambda monitor: monitor.metadata.name)
 
 

@@ -3,11 +3,11 @@
 import time
 from collections.abc import Collection
 
-from nodecpu_api import names
 from nodecpu_api.model import Condition
 from nodecpu_api.monitor import Cause, MonitorStatus
 from nodecpu_operator.conditions import stamped
 from nodecpu_operator.kube import Kube
+from nodecpu_operator.objects import monitors_in
 from nodecpu_operator.variance import status
 from nodecpu_operator.variance.facts import MonitorFacts
 
@@ -19,7 +19,7 @@ class Publisher:
     def __init__(self, kube: Kube, monitor: MonitorFacts) -> None:
         self._kube = kube
         self._monitor = monitor
-        self._path = f"/apis/{names.API_VERSION}/namespaces/{monitor.namespace}/{names.MONITORS}/{monitor.name}"
+        self._path = f"{monitors_in(monitor.namespace)}/{monitor.name}"
         self._written = MonitorStatus.model_validate_json(monitor.status_json)
         self._written_at = time.monotonic()
         self._findings_changed = False

@@ -1,3 +1,4 @@
+import re
 import signal
 import sys
 
@@ -22,8 +23,9 @@ def demo(tmp_path):
 
 def test_the_consumers_on_the_slow_node_are_flagged(demo):
     assert demo.wait(400) == 0, demo.log()
-    flagged = {line.split()[0] for line in demo.log().splitlines() if line.endswith("SlowerCpu")}
+    flagged = set(re.findall(r"^(consumer-\w) .* SlowerCpu$", demo.log(), re.MULTILINE))
     assert flagged == {"consumer-c", "consumer-d"}, demo.log()
+    assert "deployment/consumer: UnevenNodeCpu" in demo.log()
 
 
 def test_ctrl_c_leaves_nothing_behind(demo):
