@@ -7,10 +7,12 @@ allows to forward ports to it.
 import asyncio
 import zlib
 from collections.abc import Callable
+from typing import Any
 
 import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
+from pydantic import TypeAdapter
 
 from nodecpu_operator.kube import ApiError
 from nodecpu_operator.objects import pods_in
@@ -24,6 +26,7 @@ from nodecpu_operator.variance.sources.scrape import find_histograms
 _LOOPBACK = frozenset({"127.0.0.1", "::1", "::ffff:127.0.0.1"})
 _NAME = "[a-z0-9][a-z0-9.-]*"
 _AGENT_SECONDS = 3
+_ANSWER = TypeAdapter(dict[str, Any])
 _TERM = web.RequestKey("term", Term)
 
 
@@ -89,9 +92,8 @@ async def _reports(request: web.Request) -> web.Response:
     agents, share = request[_TERM].sources.agents, Share()
     asked = (agents.report(share, _AGENT_SECONDS, node, pods, usage=True) for node, pods in wanted.items())
     answers = dict(zip(wanted, await asyncio.gather(*asked), strict=True))
-    return web.json_response(
-        {
-            "reports": {node: each.report.wire() for node, each in answers.items() if isinstance(each, TimedReport)},
-            "errors": {node: str(each) for node, each in answers.items() if not isinstance(each, TimedReport)},
-        }
-    )
+    body: dict[str, Any] = {
+        "reports": {node: each.report for node, each in answers.items() if isinstance(each, TimedReport)},
+        "errors": {node: str(each) for node, each in answers.items() if not isinstance(each, TimedReport)},
+    }
+    return web.json_response(body=_ANSWER.dump_json(body, exclude_none=True))

@@ -5,16 +5,22 @@ import time
 import pytest
 
 from nodecpu_api import names
+from tests.harness.installation import BIN
 from tests.harness.waiting import consistently, eventually
 
 
 def assert_size_is_as_the_consumers_measure(workloads, placed, slow):
-    """The status, as it stands after these seconds, against the consumers' own histograms over them."""
+    """The finding's current size against the consumers' own histograms, both over the last 15 windows.
+
+    The stored status has the size from when it opened, and a shared host's clock drifts from minute to minute.
+    """
     before = {pod: workloads.tally(pod) for pod in placed}
-    time.sleep(20)
+    time.sleep(15)
     means = {pod: workloads.tally(pod).mean_since(before[pod]) for pod in placed}
     peers = statistics.mean(mean for pod, mean in means.items() if pod not in slow)
-    reported = {pod["name"]: pod.get("slowdownPercent") for pod in workloads.status()["slowestPods"]}
+    why = [BIN / "kubectl-nodecpu", "why", "deployment/consumer", "-n", workloads.namespace, "-o", "json"]
+    current = json.loads(workloads.api.run(*why).stdout)["status"]
+    reported = {pod["name"]: pod.get("slowdownPercent") for pod in current["slowestPods"]}
     for pod in slow:
         measured = 100 * (means[pod] / peers - 1)
         print(f"{pod}: reported {reported[pod]}% slower, measured {measured:.0f}%")

@@ -1,6 +1,7 @@
 """The plugin's commands and flags. Each imports its work only when it runs, so that help and completion are quick."""
 
 import contextlib
+import gc
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 
 def _cluster(kubeconfig: Path | None, context: str | None, namespace: str | None = None) -> "Cluster":
+    gc.disable()  # A command keeps what it reads until it ends, so collecting would only walk that again and again.
     from nodecpu_cli.plugin.cluster import Cluster
 
     return Cluster(kubeconfig, context, namespace)

@@ -4,6 +4,7 @@ import contextlib
 import http.client
 from collections import defaultdict
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from urllib.parse import quote, urlsplit
 
@@ -64,10 +65,11 @@ class OperatorLink:
         found: dict[str, Usage] = {}
         failures: dict[str, str] = {}
         by_node = sorted(pods, key=lambda pod: pod.spec.node_name)
-        for start in range(0, len(pods), _PODS_AT_A_TIME):
-            use, failed = self._usage(by_node[start : start + _PODS_AT_A_TIME])
-            found |= use
-            failures |= failed
+        batches = (by_node[start : start + _PODS_AT_A_TIME] for start in range(0, len(pods), _PODS_AT_A_TIME))
+        with ThreadPoolExecutor(2) as pool:  # One answer is read while the operator gathers the next.
+            for use, failed in pool.map(self._usage, batches):
+                found |= use
+                failures |= failed
         return found, failures
 
     def _usage(self, pods: Sequence[Pod]) -> tuple[dict[str, Usage], dict[str, str]]:
