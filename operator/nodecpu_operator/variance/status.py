@@ -91,10 +91,11 @@ def figures_moved(old: MonitorStatus, new: MonitorStatus, pods: Collection[str])
     listed = old.slowest_pods or []
     # Among even pods there is so little variance that its explained share is noise.
     uneven = new.verdict != "Even"
+    noise = max(_LEAST_POINTS, new.detectable_percent or 0)
     return (
         old.pods != new.pods
         or [each.message for each in old.conditions] != [each.message for each in new.conditions]
-        or moved(old.spread_percent, new.spread_percent, _LEAST_POINTS)
+        or moved(old.spread_percent, new.spread_percent, noise)
         or moved(old.detectable_percent, new.detectable_percent, _LEAST_POINTS)
         or (uneven and moved(old.node_cpu_share_percent, new.node_cpu_share_percent, _LEAST_VARIANCE_POINTS))
         or any(

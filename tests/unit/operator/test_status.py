@@ -11,7 +11,7 @@ from nodecpu_operator.variance.sources.reading import SourceError
 from nodecpu_operator.variance.status import Problems
 
 READY = [condition("Ready", True, "Comparing")]
-EVEN = MonitorStatus(verdict="Even", spread_percent=3)
+EVEN = MonitorStatus(verdict="Even", spread_percent=3, detectable_percent=10)
 
 
 class Recorder:
@@ -39,7 +39,7 @@ async def test_figures_are_written_only_when_they_moved_and_five_minutes_have_pa
     monitor = Recorder(monkeypatch)
     assert await monitor.wrote(0, EVEN)
     assert not await monitor.wrote(299, EVEN.model_copy(update={"spread_percent": 15}))
-    assert not await monitor.wrote(9000, EVEN.model_copy(update={"spread_percent": 6, "node_cpu_share_percent": 80}))
+    assert not await monitor.wrote(9000, EVEN.model_copy(update={"spread_percent": 9, "node_cpu_share_percent": 80}))
     assert await monitor.wrote(9060, EVEN.model_copy(update={"spread_percent": 15}))
     assert await monitor.wrote(9061, MonitorStatus(verdict="UnevenOther", findings={"Throttled": 1}))
 
