@@ -21,10 +21,10 @@ class Format(StrEnum):
 FormatOption = Annotated[Format, typer.Option("--output", "-o", help="Output format.")]
 
 
-def console(*, stderr: bool = False) -> Console:
+def console() -> Console:
     """A console that takes users' text as text, and in a pipe neither colours nor wraps."""
-    piped = not (sys.stderr if stderr else sys.stdout).isatty()
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=10_000 if piped else None)
+    piped = not sys.stdout.isatty()
+    return Console(markup=False, emoji=False, highlight=False, width=10_000 if piped else None)
 
 
 def print_data(data: object, output: Format) -> bool:

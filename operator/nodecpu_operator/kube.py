@@ -54,8 +54,8 @@ class Kube:
     async def aclose(self) -> None:
         await self._session.close()
 
-    async def get(self, path: str, kind: type[T], params: Mapping[str, str] | None = None) -> T:
-        return msgspec.json.decode(await self._request("GET", path, params=params), type=kind)
+    async def get(self, path: str, kind: type[T]) -> T:
+        return msgspec.json.decode(await self._request("GET", path), type=kind)
 
     async def pages(self, path: str, kind: type[T], params: Mapping[str, str] | None = None) -> AsyncIterator[Page[T]]:
         """List a collection. With `kind=Stub`, the API server sends only metadata."""

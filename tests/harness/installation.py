@@ -1,6 +1,7 @@
 """nodecpu on a control plane without kubelets: the chart's CRDs, rights and policies, and the daemons as processes."""
 
 import itertools
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,7 +15,7 @@ from tests.harness.chart import NAMESPACE
 from tests.harness.client import NODES, PROFILES, ApiError, Client, Object, monitors, pods
 from tests.harness.control_plane import ControlPlane
 from tests.harness.objects import ensure_namespace, make_node, make_pod, profile_for
-from tests.harness.processes import Process, free_port
+from tests.harness.processes import Process, free_port, run
 from tests.harness.waiting import eventually
 
 AGENT_USER = f"system:serviceaccount:{NAMESPACE}:nodecpu-agent"
@@ -157,3 +158,12 @@ class Installation:
         for collection in (PROFILES, NODES, f"/apis/coordination.k8s.io/v1/namespaces/{NAMESPACE}/leases"):
             self.api.delete(collection)
         self.plane.forget_requests()
+
+
+def last_words(daemon: str, *flags: str, **env: str) -> str:
+    """The one line with which a daemon gives up, when it has only these flags and settings."""
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(("KUBE", "NODECPU_"))}
+    result = run(BIN / f"nodecpu-{daemon}", *flags, env=inherited | env, check=False, timeout=60)
+    assert result.returncode == 1
+    (line,) = result.stderr.splitlines()
+    return line

@@ -90,13 +90,14 @@ class Runner:
             self._track([])
             self._windows += 1
             self._flags.claim(self._monitor.namespace, self._monitor.name, {})
-            await self._publish(MonitorStatus(), [refused.condition], [], changed=False, judged=True)
+            await self._publish(MonitorStatus(), [refused.condition], [], judged=True)
             return
         now = round(time.time(), 3)
         self._track(pods)
         collected = await self._collector.collect(pods, now, at_once=self.starting)
         self._windows += 1
-        changed = bool(self.detector.observe(collected.windows))
+        if self.detector.observe(collected.windows):
+            self.publisher.findings_changed()
         self.history.add(collected.windows)
         async with self._share.api:
             refusal = await self._flag(pods)
@@ -109,7 +110,7 @@ class Runner:
             status.all_throttled(assessment.all_throttled),
             status.on_schedule(self._windows - self._missed_at <= _BEHIND_FOR_WINDOWS),
         ]
-        await self._publish(assessment.status, conditions, pods, changed=changed, judged=assessment.judged)
+        await self._publish(assessment.status, conditions, pods, judged=assessment.judged)
 
     async def _list_pods(self) -> list[Pod]:
         """Only the selected pods ever reach the operator, however many others there are."""
@@ -179,10 +180,8 @@ class Runner:
                 self._announced[pod.name] = finding.cause
 
     async def _publish(
-        self, verdict: MonitorStatus, conditions: list[Condition], pods: Sequence[Pod], *, changed: bool, judged: bool
+        self, verdict: MonitorStatus, conditions: list[Condition], pods: Sequence[Pod], *, judged: bool
     ) -> None:
-        if changed:
-            self.publisher.findings_changed()
         async with self._share.api:
             await self.publisher.publish(verdict, conditions, {pod.name for pod in pods}, judged=judged)
 

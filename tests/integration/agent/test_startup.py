@@ -1,23 +1,14 @@
 """What cannot work ends the agent with one line."""
 
-import os
 import socket
 
 import pytest
 
 from tests.harness.client import NODES
 from tests.harness.fault_proxy import FaultProxy
-from tests.harness.installation import BIN
-from tests.harness.processes import free_port, run
+from tests.harness.installation import BIN, last_words
+from tests.harness.processes import free_port
 from tests.harness.waiting import eventually
-
-
-def last_words(*flags, **env):
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith(("KUBE", "NODECPU_"))}
-    result = run(BIN / "nodecpu-agent", *flags, env=inherited | env, check=False, timeout=60)
-    assert result.returncode == 1
-    (line,) = result.stderr.splitlines()
-    return line
 
 
 @pytest.mark.parametrize(
@@ -33,13 +24,13 @@ def last_words(*flags, **env):
     ],
 )
 def test_bad_settings(flags, env, complaint):
-    assert complaint in last_words(*flags, **env)
+    assert complaint in last_words("agent", *flags, **env)
 
 
 def test_a_port_that_is_taken(plane):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         listen = f"127.0.0.1:{taken.getsockname()[1]}"
-        line = last_words("--node-name=a", f"--listen={listen}", KUBECONFIG=str(plane.kubeconfig))
+        line = last_words("agent", "--node-name=a", f"--listen={listen}", KUBECONFIG=str(plane.kubeconfig))
     assert line.startswith(f"error: cannot listen on {listen}: Address already in use")
 
 

@@ -1,19 +1,9 @@
 import json
-import os
 
 import pytest
 
-from tests.harness.installation import BIN
-from tests.harness.processes import run
+from tests.harness.installation import last_words
 from tests.harness.waiting import eventually
-
-
-def failure(*flags, **env):
-    outside = {name: value for name, value in os.environ.items() if not name.startswith("KUBE")}
-    result = run(BIN / "nodecpu-operator", *flags, env=outside | env, check=False, timeout=60)
-    assert result.returncode == 1
-    (line,) = result.stderr.splitlines()
-    return line
 
 
 @pytest.mark.parametrize(
@@ -27,17 +17,21 @@ def failure(*flags, **env):
     ],
 )
 def test_bad_settings_end_it_with_one_line(flags, env, said):
-    assert said in failure(*flags, **env)
+    assert said in last_words("operator", *flags, **env)
 
 
 def test_a_missing_crd_ends_it_with_one_line(cluster, proxy):
     proxy.fault = lambda request: 404 if request.path.endswith("/processingtimemonitors") else None
-    line = failure("--namespace=n", "--listen=127.0.0.1:0", KUBECONFIG=str(cluster.operator_kubeconfig(proxy.url)))
+    line = last_words(
+        "operator", "--namespace=n", "--listen=127.0.0.1:0", KUBECONFIG=str(cluster.operator_kubeconfig(proxy.url))
+    )
     assert "no processingtimemonitors.nodecpu.dev CRD" in line
 
 
 def test_a_busy_port_ends_it_with_one_line(cluster, proxy):
-    line = failure("--namespace=n", f"--listen=127.0.0.1:{proxy.port}", KUBECONFIG=str(cluster.operator_kubeconfig()))
+    line = last_words(
+        "operator", "--namespace=n", f"--listen=127.0.0.1:{proxy.port}", KUBECONFIG=str(cluster.operator_kubeconfig())
+    )
     assert "cannot listen on" in line
 
 
