@@ -17,7 +17,7 @@ from nodecpu_agent.probes.prober import Prober
 from nodecpu_agent.progress import Progress
 from nodecpu_agent.settings import AgentSettings
 from nodecpu_agent.steady import PERIOD_SECONDS
-from nodecpu_api.report import Report
+from nodecpu_core.report import Report
 
 _MAX_ROUNDS_PER_PERIOD = 18
 

@@ -4,7 +4,7 @@ import statistics
 from collections import deque
 
 from nodecpu_agent.probes.prober import Round, upper_decile
-from nodecpu_api.report import NodeSpeed
+from nodecpu_core.report import NodeSpeed
 
 _RECENT_ROUNDS = 6
 _REMEMBERED_ROUNDS = 180

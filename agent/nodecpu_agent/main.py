@@ -28,7 +28,7 @@ def main() -> None:
     from nodecpu_agent.hardware.inventory import NoCpus
     from nodecpu_agent.server import Server
     from nodecpu_agent.settings import AgentSettings
-    from nodecpu_api.daemon import give_up
+    from nodecpu_core.daemon import give_up
 
     settings = AgentSettings.from_command_line()
     if not settings.cgroup_root.is_dir():

@@ -13,8 +13,8 @@ from nodecpu_agent.hardware.inventory import Inventory, read_inventory
 from nodecpu_agent.probes.prober import FIRST_SURVEY_SECONDS, Peaks, Prober, Round
 from nodecpu_agent.spec import Measured, build_spec, peaks_in
 from nodecpu_agent.steady import SteadyPeaks, siblings_busy
-from nodecpu_api.profile import Frequency, Pmu, ProfileSpec
-from nodecpu_api.report import NodeSpeed
+from nodecpu_core.profile import Frequency, Pmu, ProfileSpec
+from nodecpu_core.report import NodeSpeed
 
 _SURVEY_SECONDS = 0.02
 _RAMP_SURVEY_SECONDS = 0.1  # schedutil takes about 75 ms to reach the top clock

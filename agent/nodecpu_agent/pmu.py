@@ -17,8 +17,8 @@ from nodecpu_agent import files
 from nodecpu_agent.hardware.cpuinfo import CpuInfo, read_cpuinfo
 from nodecpu_agent.probes import perf_event
 from nodecpu_agent.probes.affinity import allowed_cpus, pinned
-from nodecpu_api.model import Model
-from nodecpu_api.profile import Pmu, PmuLevel
+from nodecpu_core.model import Model
+from nodecpu_core.profile import Pmu, PmuLevel
 
 log = logging.getLogger(__name__)
 

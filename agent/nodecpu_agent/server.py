@@ -13,8 +13,8 @@ from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
 from nodecpu_agent.agent import Agent
 from nodecpu_agent.metrics import AgentCollector
-from nodecpu_api.daemon import Address
-from nodecpu_api.report import REPORT_PATH
+from nodecpu_core.daemon import Address
+from nodecpu_core.report import REPORT_PATH
 
 log = logging.getLogger(__name__)
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from nodecpu_api.daemon import DaemonSettings
+from nodecpu_core.daemon import DaemonSettings
 
 
 class AgentSettings(DaemonSettings, cli_prog_name="nodecpu-agent"):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from nodecpu_agent.hardware.inventory import Inventory
 from nodecpu_agent.probes.prober import Peaks
-from nodecpu_api.profile import MAX_MHZ, Pmu, ProfileSpec, Speed
+from nodecpu_core.profile import MAX_MHZ, Pmu, ProfileSpec, Speed
 
 
 @dataclass(frozen=True)

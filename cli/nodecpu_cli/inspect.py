@@ -23,9 +23,9 @@ def inspect(output: FormatOption = Format.TEXT, root: RootOption = None) -> None
     from nodecpu_agent.hardware.inventory import NoCpus, read_inventory
     from nodecpu_agent.probes.prober import FIRST_SURVEY_SECONDS, Prober
     from nodecpu_agent.spec import Measured, build_spec
-    from nodecpu_api.model import Metadata
-    from nodecpu_api.profile import NodeCpuProfile
     from nodecpu_cli.inspect_text import describe
+    from nodecpu_core.model import Metadata
+    from nodecpu_core.profile import NodeCpuProfile
 
     if root is None and sys.platform != "linux":
         raise UserError("only Linux can be measured: run this on the node, or give --root a capture of one")

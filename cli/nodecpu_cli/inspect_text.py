@@ -7,7 +7,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from nodecpu_api.profile import Cpu, Frequency, Machine, NodeCpuProfile, ProfileSpec
+from nodecpu_core.profile import Cpu, Frequency, Machine, NodeCpuProfile, ProfileSpec
 
 Row = tuple[str, str | None, str]
 

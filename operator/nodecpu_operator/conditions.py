@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
-from nodecpu_api.model import Condition
+from nodecpu_core.model import Condition
 
 _MAX_MESSAGE = 2000
 

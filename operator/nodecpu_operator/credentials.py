@@ -6,7 +6,7 @@ import time
 
 import aiohttp
 
-from nodecpu_api.daemon import cluster_configuration
+from nodecpu_core.daemon import cluster_configuration
 
 _RELOAD_EVERY_SECONDS = 1
 

@@ -5,8 +5,8 @@ from typing import get_args
 
 from prometheus_client.core import GaugeMetricFamily as Gauge
 
-from nodecpu_api import names
-from nodecpu_api.monitor import Cause, Verdict
+from nodecpu_core import names
+from nodecpu_core.verdict import Cause, Verdict
 from nodecpu_operator.term import Term
 
 

@@ -5,7 +5,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 
-from nodecpu_api.daemon import give_up
+from nodecpu_core.daemon import give_up
 from nodecpu_operator.credentials import Credentials
 from nodecpu_operator.kube import ApiError, Kube
 

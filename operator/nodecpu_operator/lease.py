@@ -7,7 +7,7 @@ import time
 from datetime import UTC, datetime
 from typing import Any
 
-from nodecpu_api import names
+from nodecpu_core import names
 from nodecpu_operator.kube import WRITE_TIMEOUT_SECONDS, ApiError, Kube, jittered
 from nodecpu_operator.trouble import Trouble
 

@@ -8,7 +8,7 @@ import resource
 import signal
 import socket
 
-from nodecpu_api.daemon import give_up, missing_crd
+from nodecpu_core.daemon import give_up, missing_crd
 from nodecpu_operator import metrics
 from nodecpu_operator.credentials import Credentials
 from nodecpu_operator.kube import ApiError, Kube, jittered

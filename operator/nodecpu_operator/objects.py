@@ -4,7 +4,7 @@ from typing import Generic, TypeVar
 
 import msgspec
 
-from nodecpu_api import names
+from nodecpu_core import names
 
 T = TypeVar("T")
 

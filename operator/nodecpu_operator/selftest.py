@@ -5,8 +5,8 @@ import time
 
 import msgspec
 
-from nodecpu_api import names
-from nodecpu_api.daemon import give_up
+from nodecpu_core import names
+from nodecpu_core.daemon import give_up
 from nodecpu_operator.hook import run_hook
 from nodecpu_operator.kube import Kube
 from nodecpu_operator.objects import NODES, PROFILES, Meta, Stub, pods_in

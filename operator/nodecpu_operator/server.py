@@ -6,7 +6,7 @@ from collections.abc import Callable
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-from nodecpu_api.daemon import Address
+from nodecpu_core.daemon import Address
 from nodecpu_operator.exporter import Snapshot
 from nodecpu_operator.plugin_api import plugin_api
 from nodecpu_operator.term import Term

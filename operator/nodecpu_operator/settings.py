@@ -5,8 +5,8 @@ from pathlib import Path
 from pydantic import Field, FilePath, HttpUrl
 from pydantic_settings import SettingsConfigDict
 
-from nodecpu_api.daemon import DaemonSettings
-from nodecpu_api.monitor import MetricLabel
+from nodecpu_core.daemon import DaemonSettings
+from nodecpu_core.monitor import MetricLabel
 
 
 class Settings(DaemonSettings):

@@ -5,7 +5,7 @@ import logging
 import time
 from typing import Any
 
-from nodecpu_api import names
+from nodecpu_core import names
 from nodecpu_operator.credentials import Credentials
 from nodecpu_operator.kube import ApiError, Kube, jittered
 from nodecpu_operator.labels.facts import node_facts, profile_facts

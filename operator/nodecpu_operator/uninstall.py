@@ -5,8 +5,8 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from nodecpu_api import names
-from nodecpu_api.daemon import give_up
+from nodecpu_core import names
+from nodecpu_core.daemon import give_up
 from nodecpu_operator.hook import run_hook
 from nodecpu_operator.kube import ApiError, Kube
 from nodecpu_operator.labels.facts import OUR_LABELS

@@ -15,7 +15,7 @@ from typing import Any
 import aiohttp
 import kopf
 
-from nodecpu_api import names
+from nodecpu_core import names
 from nodecpu_operator.credentials import Credentials
 from nodecpu_operator.kube import PAGE_SIZE, jittered
 from nodecpu_operator.store import Store

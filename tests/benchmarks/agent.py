@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 
 from nodecpu_agent.steady import PERIOD_SECONDS
-from nodecpu_api.report import REPORT_PATH
+from nodecpu_core.report import REPORT_PATH
 from tests.harness.client import NODES
 from tests.harness.control_plane import ControlPlane
 from tests.harness.installation import AGENT_USER, Installation

@@ -4,7 +4,7 @@ import argparse
 import time
 from statistics import median
 
-from nodecpu_api import names
+from nodecpu_core import names
 from tests.benchmarks import plugin
 from tests.benchmarks.scale import cpu_seconds, make_fleet, node_name, peak_mib, print_columns, send_all
 from tests.harness.client import NODES, PROFILES

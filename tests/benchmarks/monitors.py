@@ -7,10 +7,10 @@ import tracemalloc
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from nodecpu_api import names
+from nodecpu_core import names
+from nodecpu_core.window import Window
 from nodecpu_operator.variance.detector import Detector
 from nodecpu_operator.variance.history import KEPT_WINDOWS, History
-from nodecpu_operator.variance.window import Window
 from tests.benchmarks import plugin
 from tests.benchmarks.scale import (
     cpu_of,

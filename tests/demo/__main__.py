@@ -6,7 +6,7 @@ from contextlib import ExitStack
 
 from rich.console import Console
 
-from nodecpu_api import names
+from nodecpu_core import names
 from tests.demo.broker import broker
 from tests.harness import consumer
 from tests.harness.client import NODES, PROFILES, Client, monitors, pods

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from nodecpu_api import names
+from nodecpu_core import names
 from tests.harness import CHART
 from tests.harness.chart import NAMESPACE
 from tests.harness.client import NODES, Client, pods

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from nodecpu_api import names
+from nodecpu_core import names
 from tests.harness.installation import BIN
 from tests.harness.waiting import consistently, eventually
 

@@ -3,7 +3,7 @@ import shutil
 
 import yaml
 
-from nodecpu_api import names
+from nodecpu_core import names
 from tests.e2e import release
 from tests.harness import CHART, ROOT, chart
 from tests.harness.chart import NAMESPACE

@@ -3,8 +3,8 @@ import time
 import pytest
 import requests
 
-from nodecpu_api import names
-from nodecpu_api.report import REPORT_PATH, Report
+from nodecpu_core import names
+from nodecpu_core.report import REPORT_PATH, Report
 from tests.e2e import release
 from tests.harness.chart import NAMESPACE
 from tests.harness.client import NODES, PROFILES, pods

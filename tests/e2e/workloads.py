@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from nodecpu_api import names
+from nodecpu_core import names
 from tests.e2e.cluster.images import IMAGE
 from tests.harness import consumer
 from tests.harness.client import NODES, ApiError, Client, Object, events, monitors, pods

@@ -9,7 +9,7 @@ import requests
 from kubernetes import config
 from kubernetes.client.configuration import Configuration
 
-from nodecpu_api import names
+from nodecpu_core import names
 from tests.harness.processes import run
 from tests.harness.tools import tool
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import yaml
 
-from nodecpu_api.crds import definitions
+from nodecpu_core.crds import definitions
 from tests.harness import CHART, ROOT, chart
 from tests.harness.client import Object
 

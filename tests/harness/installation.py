@@ -9,7 +9,7 @@ from pathlib import Path
 import requests
 import yaml
 
-from nodecpu_api import names
+from nodecpu_core import names
 from tests.harness import chart
 from tests.harness.chart import NAMESPACE
 from tests.harness.client import NODES, PROFILES, ApiError, Client, Object, monitors, pods

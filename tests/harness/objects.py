@@ -2,7 +2,7 @@
 
 import uuid
 
-from nodecpu_api import names
+from nodecpu_core import names
 from tests.harness.client import NODES, PROFILES, Client, Object, monitors, pods
 
 _READY = [{"type": "Ready", "status": "True"}]

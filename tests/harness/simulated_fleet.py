@@ -12,7 +12,7 @@ from ipaddress import IPv4Address
 
 from aiohttp import web
 
-from nodecpu_api.report import NodeSpeed, PodReport, Report, Spread, Usage
+from nodecpu_core.report import NodeSpeed, PodReport, Report, Spread, Usage
 from tests.harness.background_server import BackgroundServer
 from tests.harness.installation import Installation
 from tests.harness.objects import make_node, make_pod, make_profile

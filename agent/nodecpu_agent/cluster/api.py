@@ -17,7 +17,7 @@ from urllib3 import BaseHTTPResponse
 from urllib3.exceptions import HTTPError, ReadTimeoutError
 
 from nodecpu_agent import files
-from nodecpu_api.daemon import cluster_configuration
+from nodecpu_core.daemon import cluster_configuration
 
 log = logging.getLogger(__name__)
 

@@ -15,8 +15,8 @@ from nodecpu_agent.cluster.watch import NODES, PROFILES, Sighting, Watch
 from nodecpu_agent.hardware.machine import named_by_node
 from nodecpu_agent.meter import Meter
 from nodecpu_agent.progress import Progress
-from nodecpu_api.model import Metadata, OwnerReference
-from nodecpu_api.profile import NodeCpuProfile, ProfileSpec
+from nodecpu_core.model import Metadata, OwnerReference
+from nodecpu_core.profile import NodeCpuProfile, ProfileSpec
 
 log = logging.getLogger(__name__)
 

@@ -7,8 +7,8 @@ from typing import NamedTuple, NoReturn
 
 from nodecpu_agent.cluster.api import CALL_SECONDS, SILENCE_SECONDS, Api, ApiError, Json, Retry
 from nodecpu_agent.progress import Progress
-from nodecpu_api import names
-from nodecpu_api.daemon import give_up, missing_crd
+from nodecpu_core import names
+from nodecpu_core.daemon import give_up, missing_crd
 
 NODES = "/api/v1/nodes"
 PROFILES = f"/apis/{names.API_VERSION}/{names.PROFILES}"

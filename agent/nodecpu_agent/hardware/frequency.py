@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from nodecpu_agent import files
 from nodecpu_agent.hardware.topology import CPUS, Cpus
-from nodecpu_api.profile import Frequency
+from nodecpu_core.profile import Frequency
 
 _PLAUSIBLE_MHZ = range(100, 10_001)
 

@@ -7,7 +7,7 @@ from nodecpu_agent.hardware import arm, frequency, identity, topology
 from nodecpu_agent.hardware.core_kinds import core_kinds
 from nodecpu_agent.hardware.cpuinfo import CpuInfo
 from nodecpu_agent.hardware.machine import read_machine
-from nodecpu_api.profile import CoreClass, Cpu, Frequency, Machine
+from nodecpu_core.profile import CoreClass, Cpu, Frequency, Machine
 
 
 class NoCpus(Exception):

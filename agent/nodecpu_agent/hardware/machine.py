@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 from nodecpu_agent import files
 from nodecpu_agent.hardware.cpuinfo import CpuInfo
-from nodecpu_api import names
-from nodecpu_api.profile import Machine
+from nodecpu_core import names
+from nodecpu_core.profile import Machine
 
 _PLACEHOLDER = re.compile(
     r"(?i).*(o\.e\.m|to be filled|default string|product ?name|not (specified|applicable|available|defined)).*"

@@ -9,7 +9,7 @@ from nodecpu_agent.pods.discovery import PodFinder
 from nodecpu_agent.pods.pod import Pod
 from nodecpu_agent.pods.usage import Capacity
 from nodecpu_agent.probes.affinity import allowed_cpus
-from nodecpu_api.report import Counters, PodReport
+from nodecpu_core.report import Counters, PodReport
 
 
 class Ledger:

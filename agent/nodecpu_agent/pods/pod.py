@@ -9,7 +9,7 @@ from nodecpu_agent.pods.cgroups import Cgroups
 from nodecpu_agent.pods.discovery import container_id
 from nodecpu_agent.pods.throttling import PodThrottling
 from nodecpu_agent.pods.usage import Capacity, Sample, usage
-from nodecpu_api.report import Counters, PodReport
+from nodecpu_core.report import Counters, PodReport
 
 _RATES = 12
 _SAMPLES_PER_MARK = 12

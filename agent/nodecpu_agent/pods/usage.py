@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from nodecpu_api.report import Spent, Spread, Usage
+from nodecpu_core.report import Spent, Spread, Usage
 
 
 class Capacity(NamedTuple):

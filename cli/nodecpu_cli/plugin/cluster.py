@@ -14,8 +14,8 @@ from kubernetes.config import ConfigException
 from kubernetes.config.kube_config import KubeConfigLoader, KubeConfigMerger
 from yaml import YAMLError
 
-from nodecpu_api import names
 from nodecpu_cli.errors import UserError
+from nodecpu_core import names
 from nodecpu_operator.objects import METADATA_LIST, Meta, Page, Stub, failure_message
 
 T = TypeVar("T")

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from statistics import median_high, median_low
 from typing import Any, TypeVar
 
-from nodecpu_api import names
-from nodecpu_api.model import Model
 from nodecpu_cli.plugin.cluster import Cluster
+from nodecpu_core import names
+from nodecpu_core.model import Model
 from nodecpu_operator.labels.facts import ProfileFacts, profile_facts
 from nodecpu_operator.objects import PROFILES, Meta
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from nodecpu_api.selector import LabelSelector
+from nodecpu_core.selector import LabelSelector
 
 Object = Mapping[str, Any]
 

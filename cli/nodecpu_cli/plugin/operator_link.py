@@ -12,13 +12,13 @@ import msgspec
 from kubernetes.client.exceptions import ApiException
 from kubernetes.stream.ws_client import portforward_call
 
-from nodecpu_api import names
-from nodecpu_api.model import Model
-from nodecpu_api.monitor import MonitorStatus, PodSummary
-from nodecpu_api.report import Report, Usage
 from nodecpu_cli.errors import UserError
 from nodecpu_cli.output import some
 from nodecpu_cli.plugin.cluster import Cluster, ForbiddenError
+from nodecpu_core import names
+from nodecpu_core.model import Model
+from nodecpu_core.report import Report, Usage
+from nodecpu_core.verdict import MonitorStatus, PodSummary
 from nodecpu_operator.objects import PODS, PROFILES, pods_in
 from nodecpu_operator.variance.pods import Pod
 

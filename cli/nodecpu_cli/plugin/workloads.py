@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from nodecpu_api.monitor import ProcessingTimeMonitor
-from nodecpu_api.selector import LabelSelector
 from nodecpu_cli.errors import UserError
 from nodecpu_cli.output import some
 from nodecpu_cli.plugin.cluster import Cluster, NotFoundError
 from nodecpu_cli.plugin.matching import selects
+from nodecpu_core.monitor import ProcessingTimeMonitor
+from nodecpu_core.selector import LabelSelector
 from nodecpu_operator.objects import monitors_in, pods_in
 from nodecpu_operator.variance.pods import Pod
 

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 
-from nodecpu_api import names
+from nodecpu_core import names
 
 JOIN_WITHIN = 0.03
 LEAVE_BEYOND = 0.06

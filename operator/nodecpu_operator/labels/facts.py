@@ -4,8 +4,8 @@ import sys
 
 from pydantic import ValidationError
 
-from nodecpu_api import names
-from nodecpu_api.profile import Frequency, Machine, PmuLevel, ProfileSpec, ProfileStatus
+from nodecpu_core import names
+from nodecpu_core.profile import Frequency, Machine, PmuLevel, ProfileSpec, ProfileStatus
 from nodecpu_operator.store import Body, Item, identity
 
 OUR_LABELS = (

@@ -7,7 +7,7 @@ from collections import OrderedDict
 
 from msgspec.structs import replace
 
-from nodecpu_api import names
+from nodecpu_core import names
 from nodecpu_operator import metrics
 from nodecpu_operator.kube import ApiError, Kube, jittered
 from nodecpu_operator.labels import rules

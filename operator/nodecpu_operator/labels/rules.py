@@ -4,9 +4,9 @@ import sys
 from dataclasses import dataclass
 from datetime import datetime
 
-from nodecpu_api import names
-from nodecpu_api.model import Condition
-from nodecpu_api.profile import ProfileStatus
+from nodecpu_core import names
+from nodecpu_core.model import Condition
+from nodecpu_core.profile import ProfileStatus
 from nodecpu_operator.conditions import condition, stamped
 from nodecpu_operator.labels.clocks import FleetClocks, scale_of, snap
 from nodecpu_operator.labels.facts import NodeFacts, ProfileFacts

@@ -5,22 +5,22 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from nodecpu_api import names
-from nodecpu_api.model import Condition
-from nodecpu_api.monitor import MonitorSpec
+from nodecpu_core import names
+from nodecpu_core.model import Condition
+from nodecpu_core.monitor import MonitorSpec
+from nodecpu_core.window import Window
 from nodecpu_operator.conditions import condition
 from nodecpu_operator.labels.facts import NodeFacts, ProfileFacts
 from nodecpu_operator.store import Store
 from nodecpu_operator.variance import join
 from nodecpu_operator.variance.pods import Pod
+from nodecpu_operator.variance.problems import Problems
 from nodecpu_operator.variance.share import Share
 from nodecpu_operator.variance.sources.agents import Agents, TimedReport
 from nodecpu_operator.variance.sources.fetch import MAX_SECONDS, Fetcher
 from nodecpu_operator.variance.sources.prometheus import Prometheus
 from nodecpu_operator.variance.sources.reading import Reading, SourceError
 from nodecpu_operator.variance.sources.scrape import scrape
-from nodecpu_operator.variance.status import Problems
-from nodecpu_operator.variance.window import Window
 
 _TIMEOUT_SHARE = 0.7
 _STARTING_SECONDS = 120

@@ -6,7 +6,7 @@ import logging
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from nodecpu_api import names
+from nodecpu_core import names
 from nodecpu_operator.kube import ApiError, Kube, jittered
 from nodecpu_operator.objects import PODS, Meta, Stub, pods_in
 from nodecpu_operator.store import key_of

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import msgspec
 
-from nodecpu_operator.variance.window import Window
+from nodecpu_core.window import Window
 
 KEPT_WINDOWS = 60
 # Successive windows repeat their names, so together they compress to half the size.

@@ -6,12 +6,12 @@ from datetime import datetime
 from itertools import pairwise
 from typing import Any
 
-from nodecpu_api.monitor import MonitorSpec
-from nodecpu_api.report import Counters, PodReport
+from nodecpu_core.monitor import MonitorSpec
+from nodecpu_core.report import Counters, PodReport
+from nodecpu_core.window import Group
 from nodecpu_operator.variance.pods import ContainerStatus, Pod
 from nodecpu_operator.variance.sources.agents import TimedReport
 from nodecpu_operator.variance.sources.reading import Reading
-from nodecpu_operator.variance.window import Group
 
 # A container that serves the metric and does less than this of the pod's work is an exporter beside the worker.
 _WORKER_SHARE = 0.1

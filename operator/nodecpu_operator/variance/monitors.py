@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from pydantic import ValidationError
 
-from nodecpu_api.monitor import MonitorSpec
+from nodecpu_core.monitor import MonitorSpec
 from nodecpu_operator.kube import Kube
 from nodecpu_operator.store import Store
 from nodecpu_operator.variance.collector import Sources

@@ -3,8 +3,8 @@
 import time
 from collections.abc import Collection
 
-from nodecpu_api.model import Condition
-from nodecpu_api.monitor import Cause, MonitorStatus
+from nodecpu_core.model import Condition
+from nodecpu_core.verdict import Cause, MonitorStatus
 from nodecpu_operator.conditions import stamped
 from nodecpu_operator.kube import Kube
 from nodecpu_operator.objects import monitors_in

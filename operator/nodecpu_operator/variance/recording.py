@@ -7,9 +7,9 @@ from math import isfinite
 
 import msgspec
 
-from nodecpu_api.monitor import Cause
+from nodecpu_core.verdict import Cause
+from nodecpu_core.window import Window
 from nodecpu_operator.variance.detector import Detector
-from nodecpu_operator.variance.window import Window
 
 GONE_AFTER_WINDOWS = 15
 

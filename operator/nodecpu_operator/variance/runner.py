@@ -7,9 +7,10 @@ import random
 import time
 from collections.abc import Sequence
 
-from nodecpu_api import names
-from nodecpu_api.model import Condition
-from nodecpu_api.monitor import NODE_CAUSES, Cause, MonitorSpec, MonitorStatus
+from nodecpu_core import names
+from nodecpu_core.model import Condition
+from nodecpu_core.monitor import MonitorSpec
+from nodecpu_core.verdict import NODE_CAUSES, Cause, MonitorStatus
 from nodecpu_operator import metrics
 from nodecpu_operator.conditions import condition
 from nodecpu_operator.kube import ApiError, Kube

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from nodecpu_api import names
+from nodecpu_core import names
 from tests.harness.client import NODES, PROFILES
 from tests.harness.installation import AGENT_USER, BOOT_ID
 from tests.harness.objects import make_profile

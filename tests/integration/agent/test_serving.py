@@ -7,7 +7,7 @@ import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from nodecpu_api.report import REPORT_PATH, Report
+from nodecpu_core.report import REPORT_PATH, Report
 from tests.harness.processes import run
 from tests.harness.tools import tool
 from tests.harness.waiting import eventually

@@ -6,7 +6,7 @@ from contextlib import aclosing
 import pytest
 import yaml
 
-from nodecpu_api import names
+from nodecpu_core import names
 from nodecpu_operator import selftest
 from nodecpu_operator.credentials import Credentials
 from nodecpu_operator.kube import PAGE_SIZE, Kube

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from nodecpu_api import names
+from nodecpu_core import names
 from tests.harness import ROOT
 from tests.harness.client import NODES
 from tests.harness.installation import BIN

@@ -2,7 +2,7 @@
 
 import pytest
 
-from nodecpu_api import names
+from nodecpu_core import names
 from tests.harness.chart import NAMESPACE
 from tests.harness.client import NODES, PROFILES, ApiError, Client, monitors, pods
 from tests.harness.objects import ensure_namespace, make_monitor, make_node, make_pod, make_profile, profile_for

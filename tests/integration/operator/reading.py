@@ -1,6 +1,6 @@
 """Reading back what the operator wrote."""
 
-from nodecpu_api import names
+from nodecpu_core import names
 from tests.harness.client import NODES, PROFILES, events, monitors, pods
 from tests.harness.waiting import eventually
 

@@ -7,7 +7,7 @@ import pytest
 import requests
 from prometheus_client.parser import text_string_to_metric_families
 
-from nodecpu_api.monitor import Metric
+from nodecpu_core.monitor import Metric
 from nodecpu_operator.variance.share import Share
 from nodecpu_operator.variance.sources.fetch import Fetcher
 from nodecpu_operator.variance.sources.scrape import scrape

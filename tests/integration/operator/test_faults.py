@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from nodecpu_api import names
+from nodecpu_core import names
 from tests.harness.chart import NAMESPACE
 from tests.harness.client import NODES, PROFILES, monitors, pods
 from tests.harness.fault_proxy import HANG

@@ -3,7 +3,7 @@ import time
 
 from aiohttp import web
 
-from nodecpu_api import names
+from nodecpu_core import names
 from tests.harness.client import monitors, pods
 from tests.harness.installation import BIN, OPERATOR_USER
 from tests.harness.objects import make_monitor

@@ -1,6 +1,6 @@
 import time
 
-from nodecpu_api import names
+from nodecpu_core import names
 from tests.harness.client import NODES, PROFILES
 from tests.harness.installation import OPERATOR_USER
 from tests.harness.objects import make_node, make_profile, profile_for

@@ -3,7 +3,7 @@ import json
 import pytest
 import yaml
 
-from nodecpu_api import names
+from nodecpu_core import names
 from tests.harness.chart import NAMESPACE
 from tests.harness.client import PROFILES
 from tests.harness.installation import labels_of

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 import yaml
 
-from nodecpu_api import names
+from nodecpu_core import names
 from tests.harness.chart import NAMESPACE
 from tests.harness.client import NODES, PROFILES, monitors, pods
 from tests.harness.objects import make_monitor, make_pod, mark_running

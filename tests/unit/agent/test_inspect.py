@@ -7,9 +7,9 @@ import pytest
 import yaml
 from typer.testing import CliRunner
 
-from nodecpu_api.profile import NodeCpuProfile
 from nodecpu_cli.errors import UserError
 from nodecpu_cli.main import app
+from nodecpu_core.profile import NodeCpuProfile
 from tests.unit.agent.machines import XEON, cpufreq, machine, write
 
 

@@ -1,8 +1,8 @@
 import pytest
 
 from nodecpu_agent.hardware.machine import named_by_node
-from nodecpu_api import names
-from nodecpu_api.profile import Machine
+from nodecpu_core import names
+from nodecpu_core.profile import Machine
 from tests.unit.agent.machines import CPUS, DMI, XEON, XEON_GUEST, arm, machine
 
 ARM = arm("0xd0c")

@@ -10,7 +10,7 @@ import pytest
 from nodecpu_agent.probes import clock, speed
 from nodecpu_agent.probes.prober import Prober
 from nodecpu_agent.spec import Measured, build_spec
-from nodecpu_api.profile import Pmu
+from nodecpu_core.profile import Pmu
 from tests.harness.processes import run
 from tests.harness.tools import tool
 from tests.unit.agent.machines import inventory_of, machine

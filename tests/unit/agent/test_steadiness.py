@@ -10,7 +10,7 @@ from nodecpu_agent.current_speed import CurrentSpeed
 from nodecpu_agent.hardware.cpuinfo import read_cpuinfo
 from nodecpu_agent.probes.prober import Peaks, Round
 from nodecpu_agent.steady import PERIOD_SECONDS
-from nodecpu_api.profile import Pmu
+from nodecpu_core.profile import Pmu
 from tests.unit.agent.machines import CPUS, XEON, XEON_GUEST, cpufreq, machine, write
 
 DAY = 86_400

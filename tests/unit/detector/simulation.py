@@ -4,8 +4,8 @@ import random
 from dataclasses import dataclass, field
 from math import exp, sqrt
 
+from nodecpu_core.window import Group, Window
 from nodecpu_operator.variance.detector import Detector
-from nodecpu_operator.variance.window import Group, Window
 
 COUNTERS = {"cpu_seconds": None, "throttled_seconds": None, "wait_seconds": None}
 AGENT_DOWN = COUNTERS | {"speed": None, "peak_speed": None}

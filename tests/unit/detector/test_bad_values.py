@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nodecpu_operator.variance.window import Group
+from nodecpu_core.window import Group
 from tests.unit.detector.simulation import Simulation, change, fleet
 
 FIGURES = [

@@ -5,8 +5,8 @@ Each row is for one second: messages, their total time, CPU time, throttled time
 
 import pytest
 
+from nodecpu_core.window import Window
 from nodecpu_operator.variance.detector import Detector
-from nodecpu_operator.variance.window import Window
 
 MEASURED = {
     "one thread": {

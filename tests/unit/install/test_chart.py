@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from nodecpu_agent.settings import AgentSettings
-from nodecpu_api import names
+from nodecpu_core import names
 from nodecpu_operator.settings import Settings
 from tests.harness import CHART, ROOT, chart, generate
 from tests.harness.installation import labels_of

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from prometheus_client import CollectorRegistry, Histogram, generate_latest
 from prometheus_client.openmetrics.exposition import generate_latest as generate_openmetrics
 
-from nodecpu_api.monitor import Metric
+from nodecpu_core.monitor import Metric
 from nodecpu_operator.variance.sources.exposition import Exposition
 from nodecpu_operator.variance.sources.reading import SourceError
 

@@ -3,8 +3,8 @@ from array import array
 
 import pytest
 
-from nodecpu_api.monitor import MonitorSpec
-from nodecpu_api.report import Counters, PodReport, Report
+from nodecpu_core.monitor import MonitorSpec
+from nodecpu_core.report import Counters, PodReport, Report
 from nodecpu_operator.variance.join import look_at, measure
 from nodecpu_operator.variance.sources.agents import TimedReport
 from nodecpu_operator.variance.sources.reading import Reading

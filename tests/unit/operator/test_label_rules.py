@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from nodecpu_api import names
+from nodecpu_core import names
 from nodecpu_operator.labels import rules
 from nodecpu_operator.labels.clocks import FleetClocks
 from nodecpu_operator.labels.facts import NodeFacts, ProfileFacts, profile_facts

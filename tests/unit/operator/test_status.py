@@ -2,13 +2,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from nodecpu_api.monitor import GroupSummary, MonitorStatus
+from nodecpu_core.verdict import GroupSummary, MonitorStatus
 from nodecpu_operator.conditions import condition
 from nodecpu_operator.variance import publisher, share
 from nodecpu_operator.variance.facts import MonitorFacts
 from nodecpu_operator.variance.flags import Claim, choose
+from nodecpu_operator.variance.problems import Problems
 from nodecpu_operator.variance.sources.reading import SourceError
-from nodecpu_operator.variance.status import Problems
 
 READY = [condition("Ready", True, "Comparing")]
 EVEN = MonitorStatus(verdict="Even", spread_percent=3, detectable_percent=10)

@@ -3,13 +3,13 @@ from html.parser import HTMLParser
 import msgspec
 import pytest
 
-from nodecpu_api.monitor import MonitorStatus
 from nodecpu_cli.main import kubectl_style
 from nodecpu_cli.plugin.why.explanation import Explanation, Replica
 from nodecpu_cli.plugin.why.fix import Fix
 from nodecpu_cli.plugin.why.page import as_page
 from nodecpu_cli.plugin.why.text import as_text
-from nodecpu_operator.variance.window import Window
+from nodecpu_core.verdict import MonitorStatus
+from nodecpu_core.window import Window
 
 HOSTILE = '</svg><script src="//x">$a_$</script>'
 

@@ -12,7 +12,7 @@ from matplotlib.ticker import EngFormatter
 
 from nodecpu_cli.plugin.fleet import grouped
 from nodecpu_cli.plugin.why.explanation import Replica
-from nodecpu_operator.variance.window import Window
+from nodecpu_core.window import Window
 
 _MOST_NAMED_PODS = 10
 _NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))

@@ -7,8 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from nodecpu_api.monitor import MonitorSpec, MonitorStatus, PodSummary, ProcessingTimeMonitor
-from nodecpu_api.report import Usage
 from nodecpu_cli.errors import UserError
 from nodecpu_cli.output import Format, print_data, warn
 from nodecpu_cli.plugin.cluster import Cluster, ForbiddenError
@@ -20,6 +18,9 @@ from nodecpu_cli.plugin.why.fix import Fix, Placement, choose_fix
 from nodecpu_cli.plugin.why.room import Node
 from nodecpu_cli.plugin.why.text import as_text
 from nodecpu_cli.plugin.workloads import Workload, find_workload, monitor_of, named_monitor, running_pods
+from nodecpu_core.monitor import MonitorSpec, ProcessingTimeMonitor
+from nodecpu_core.report import Usage
+from nodecpu_core.verdict import MonitorStatus, PodSummary
 from nodecpu_operator.objects import NODES, PODS
 from nodecpu_operator.variance.pods import Pod
 

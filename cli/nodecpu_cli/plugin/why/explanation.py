@@ -5,12 +5,12 @@ from typing import Any
 
 import yaml
 
-from nodecpu_api import names
-from nodecpu_api.model import Model
-from nodecpu_api.monitor import Cause, MonitorStatus
 from nodecpu_cli.plugin.operator_link import Endpoint
 from nodecpu_cli.plugin.why.fix import Fix
 from nodecpu_cli.plugin.workloads import Workload
+from nodecpu_core import names
+from nodecpu_core.model import Model
+from nodecpu_core.verdict import Cause, MonitorStatus
 from nodecpu_operator.variance.sources.reading import unit_seconds
 
 _WORK_WORDS = ("process", "job", "task", "message", "consum", "handl", "work")

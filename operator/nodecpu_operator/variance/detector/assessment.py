@@ -7,8 +7,8 @@ from functools import cached_property
 from math import expm1
 from operator import attrgetter
 
-from nodecpu_api import names
-from nodecpu_api.monitor import MAX_LISTED, NODE_CAUSES, Cause, GroupSummary, MonitorStatus, PodSummary, Verdict
+from nodecpu_core import names
+from nodecpu_core.verdict import MAX_LISTED, NODE_CAUSES, Cause, GroupSummary, MonitorStatus, PodSummary, Verdict
 from nodecpu_operator.variance.detector import figures, wording
 from nodecpu_operator.variance.detector.causes import HOLDING
 from nodecpu_operator.variance.detector.estimate import SHORTEST_SPAN, stretch

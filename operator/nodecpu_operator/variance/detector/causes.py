@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from math import log, sqrt
 
-from nodecpu_api.monitor import Cause
+from nodecpu_core.verdict import Cause
 from nodecpu_operator.variance.detector import losses
 from nodecpu_operator.variance.detector.estimate import Estimate
 from nodecpu_operator.variance.detector.peers import Peers, Pool

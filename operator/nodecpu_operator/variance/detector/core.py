@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 from math import log1p
 
-from nodecpu_api.monitor import Cause
+from nodecpu_core.verdict import Cause
+from nodecpu_core.window import Window
 from nodecpu_operator.variance.detector.assessment import Assessment, Assessor
 from nodecpu_operator.variance.detector.causes import Judge
 from nodecpu_operator.variance.detector.findings import ROUND_WINDOWS, Case, Change, Finding
 from nodecpu_operator.variance.detector.levels import Levels
 from nodecpu_operator.variance.detector.peers import Peers
 from nodecpu_operator.variance.detector.track import MIN_SAMPLES, Track
-from nodecpu_operator.variance.window import Window
 
 _STALE_WINDOWS = 30  # a pod without a sample for this long is neither judged nor a peer
 

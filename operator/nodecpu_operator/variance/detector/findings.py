@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from math import expm1
 from statistics import median
 
-from nodecpu_api.monitor import Cause
+from nodecpu_core.verdict import Cause
 from nodecpu_operator.variance.detector.causes import HOLDING, Judge, Suspicion
 from nodecpu_operator.variance.detector.estimate import RECENT_SPAN, SHORTEST_SPAN, Estimate
 from nodecpu_operator.variance.detector.evidence import describe

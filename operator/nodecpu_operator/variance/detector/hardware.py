@@ -5,11 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from math import sqrt
 
-from nodecpu_api.monitor import MAX_LISTED, GroupSummary
+from nodecpu_core.verdict import MAX_LISTED, GroupSummary
+from nodecpu_core.window import Window
 from nodecpu_operator.variance.detector.causes import HOLDING
 from nodecpu_operator.variance.detector.evidence import percent
 from nodecpu_operator.variance.detector.peers import USUAL_SCATTER, Peers, centre, scatter_of
-from nodecpu_operator.variance.window import Window
 
 _MAX_GONE_PODS = 40  # for each group
 _MAX_GROUPS = 32  # without a running pod

@@ -3,8 +3,8 @@
 from array import array
 from math import exp, log
 
+from nodecpu_core.window import Window
 from nodecpu_operator.variance.detector.robust import steady_mean
-from nodecpu_operator.variance.window import Window
 
 WARM_UP_WINDOWS = 5
 MIN_SAMPLES = 8

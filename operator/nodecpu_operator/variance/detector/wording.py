@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from math import ceil
 
-from nodecpu_api.monitor import Cause, GroupSummary
+from nodecpu_core.verdict import Cause, GroupSummary
 from nodecpu_operator.variance.detector.estimate import SHORTEST_SPAN
 from nodecpu_operator.variance.detector.evidence import counted, millicores
 from nodecpu_operator.variance.detector.track import MIN_SAMPLES, WARM_UP_WINDOWS, Track

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pydantic import ValidationError
 from yarl import URL
 
-from nodecpu_api import names
-from nodecpu_api.report import REPORT_PATH, Report
+from nodecpu_core import names
+from nodecpu_core.report import REPORT_PATH, Report
 from nodecpu_operator.kube import ApiError, Kube, jittered
 from nodecpu_operator.objects import pods_in
 from nodecpu_operator.variance.pods import Pod

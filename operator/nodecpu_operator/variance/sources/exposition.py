@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from prometheus_client.parser import parse_labels
 
-from nodecpu_api.monitor import Metric
+from nodecpu_core.monitor import Metric
 from nodecpu_operator.variance.sources.reading import Reading, SourceError, Tally, family_name, missing_metric
 
 _MAX_LINE_BYTES = 256 * 1024

@@ -10,7 +10,7 @@ import aiohttp
 import msgspec
 from yarl import URL
 
-from nodecpu_api.monitor import Metric
+from nodecpu_core.monitor import Metric
 from nodecpu_operator.settings import Settings
 from nodecpu_operator.variance.share import Share
 from nodecpu_operator.variance.sources.fetch import Fetcher, StatusError

@@ -6,7 +6,7 @@ from array import array
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from nodecpu_api.monitor import Metric
+from nodecpu_core.monitor import Metric
 
 MAX_KINDS = 500
 _MAX_BUCKETS = 500

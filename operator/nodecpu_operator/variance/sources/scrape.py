@@ -6,7 +6,7 @@ from typing import Any
 
 from yarl import URL
 
-from nodecpu_api.monitor import Metric
+from nodecpu_core.monitor import Metric
 from nodecpu_operator.variance.pods import Pod
 from nodecpu_operator.variance.share import Share
 from nodecpu_operator.variance.sources.exposition import Exposition, Lines

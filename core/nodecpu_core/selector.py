@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
 
-from nodecpu_api.model import Model, rules
+from nodecpu_core.model import Model, rules
 
 _NAME = "[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?"
 _KEY = f"^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?{_NAME}$"

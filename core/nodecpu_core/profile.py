@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from nodecpu_api.model import CONDITION_LIST, Condition, Metadata, Model
+from nodecpu_core.model import CONDITION_LIST, Condition, Metadata, Model
 
 MAX_MHZ = 20_000
 

@@ -5,7 +5,7 @@ Each `pod` query parameter narrows the report to one pod. With `usage=true` each
 
 from dataclasses import dataclass
 
-from nodecpu_api.model import Model
+from nodecpu_core.model import Model
 
 REPORT_PATH = "/v1/report"
 

@@ -22,13 +22,19 @@ class Window(msgspec.Struct, rename="camel", kw_only=True, omit_defaults=True, g
     age_seconds: float
     count: float
     sum_seconds: float
+    # The metric's unit is not known, so `sum_seconds` and the groups' sums are in that unit and not in seconds.
+    unit_unknown: bool = False
     groups: dict[str, Group] | None = None
     # The standard deviation of the window's message times over their mean, from histogram buckets.
     variability: float | None = None
     cpu_seconds: float | None = None
     throttled_seconds: float | None = None
     wait_seconds: float | None = None
+    # The part of `wait_seconds` that the hypervisor withheld.
+    steal_seconds: float | None = None
     limit_cores: float | None = None
+    request_cores: float | None = None
+    node_cpus: int | None = None
     exclusive_cpus: bool = False
     cpu_model: str | None = None
     cpu_class: str | None = None

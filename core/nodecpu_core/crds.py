@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from nodecpu_api import names
-from nodecpu_api.model import Model
-from nodecpu_api.monitor import ProcessingTimeMonitor
-from nodecpu_api.profile import NodeCpuProfile
+from nodecpu_core import names
+from nodecpu_core.model import Model
+from nodecpu_core.monitor import ProcessingTimeMonitor
+from nodecpu_core.profile import NodeCpuProfile
 
 Schema = dict[str, Any]
 

@@ -1,0 +1,32 @@
+"""Turns what failed in a window into a condition."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping
+
+from nodecpu_core.model import Condition
+from nodecpu_operator.conditions import condition
+from nodecpu_operator.variance.sources.reading import SourceError
+
+
+class Problems:
+    """Failures by pod or node. One counts from its second window on, so that a blip writes no status."""
+
+    def __init__(self) -> None:
+        self._previous: Collection[str] | None = None
+        self.lasting: dict[str, SourceError] = {}
+
+    def update(self, failures: Mapping[str, SourceError], *, at_once: bool) -> None:
+        previous, self._previous = self._previous or (), set(failures)
+        self.lasting = {name: error for name, error in failures.items() if at_once or name in previous}
+
+    def condition(self, kind: str, noun: str, total: int) -> Condition:
+        if not self.lasting:
+            return condition(kind, True, "Available")
+        counts = Counter(error.reason for error in self.lasting.values())
+        reasons = sorted(counts, key=lambda reason: (-counts[reason], reason))
+        sentences = []
+        for reason in reasons[:3]:
+            name = min(name for name, error in self.lasting.items() if error.reason == reason)
+            others = f" (and {counts[reason] - 1} more of {total})" if counts[reason] > 1 else ""
+            sentences.append(f"{noun} {name}{others} {self.lasting[name]}.")
+        return condition(kind, False, reasons[0], " ".join(sentences))
