@@ -39,6 +39,7 @@ class ProfileFacts(Item, frozen=True, kw_only=True):
     virtual: bool = False
     model: str | None = None
     microarchitecture: str | None = None
+    logical_cpus: int | None = None
     max_mhz: int | None = None
     measured_mhz: int | None = None
     reported_max_mhz: int | None = None
@@ -84,6 +85,7 @@ def profile_facts(body: Body) -> ProfileFacts:
         virtual=machine.hypervisor is not None,
         model=_shared(spec.cpu.model),
         microarchitecture=_shared(spec.cpu.microarchitecture),
+        logical_cpus=spec.cpu.logical_cpus,
         max_mhz=frequency.max_mhz,
         measured_mhz=frequency.measured_mhz,
         reported_max_mhz=frequency.reported_max_mhz,

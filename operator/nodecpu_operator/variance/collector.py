@@ -21,6 +21,7 @@ from nodecpu_operator.variance.sources.fetch import MAX_SECONDS, Fetcher
 from nodecpu_operator.variance.sources.prometheus import Prometheus
 from nodecpu_operator.variance.sources.reading import Reading, SourceError
 from nodecpu_operator.variance.sources.scrape import scrape
+from nodecpu_operator.variance.workers import Workers
 
 _TIMEOUT_SHARE = 0.7
 _STARTING_SECONDS = 120
@@ -55,7 +56,8 @@ class Collector:
         self._spec = spec
         self._window_seconds = spec.window_seconds
         self._timeout = min(MAX_SECONDS, _TIMEOUT_SHARE * self._window_seconds)
-        self._looks: dict[str, join.Look] = {}
+        self._snapshots: dict[str, join.Snapshot] = {}
+        self._workers = Workers(spec)
         self._metric_problems = Problems()
         self._counter_problems = Problems()
         self._source_failed = False
@@ -83,8 +85,18 @@ class Collector:
                 for pod in residents if self._spec.source == "Pods" else ():
                     requests.create_task(ask_pod(pod))
 
-        self._looks = {uid: self._looks[uid] for pod in pods if (uid := pod.metadata.uid) in self._looks}
-        windows = [self._window(pod, readings.get(pod.name), reports[pod.spec.node_name], now) for pod in pods]
+        earlier = self._snapshots
+        self._snapshots = {uid: earlier[uid] for pod in pods if (uid := pod.metadata.uid) in earlier}
+        pairs = []
+        for pod in pods:
+            reading, agent = readings.get(pod.name), reports[pod.spec.node_name]
+            before = earlier.get(pod.metadata.uid)
+            if isinstance(reading, Reading) and not (before and before.reading.at == reading.at):
+                timed = agent if isinstance(agent, TimedReport) else None
+                self._snapshots[pod.metadata.uid] = after = join.snapshot(pod, reading, timed)
+                pairs += [(pod, before, after, timed)] if before else []
+        self._workers.observe(use for _, old, new, _ in pairs for use in join.container_cpu_seconds(old, new))
+        windows = [self._window(*pair, now) for pair in pairs]
         measured = sum(isinstance(reading, Reading) for reading in readings.values())
         self._metric_problems.update(self._metric_failures(pods, readings, measured, now), at_once=at_once)
         self._counter_problems.update(_counter_failures(by_node, reports), at_once=at_once)
@@ -113,7 +125,7 @@ class Collector:
 
         def starting(pod: Pod) -> bool:
             unheard = self._spec.source == "Prometheus" or not pod.ready
-            return measured > 0 and unheard and join.age_seconds(pod, self._spec, now) < _STARTING_SECONDS
+            return measured > 0 and unheard and pod.age_seconds(self._workers.of(pod), now) < _STARTING_SECONDS
 
         return {
             pod.name: error
@@ -122,14 +134,10 @@ class Collector:
         }
 
     def _window(
-        self, pod: Pod, reading: Reading | SourceError | None, agent: TimedReport | SourceError, now: float
+        self, pod: Pod, before: join.Snapshot, after: join.Snapshot, timed: TimedReport | None, now: float
     ) -> Window | None:
-        before = self._looks.get(pod.metadata.uid)
-        if not isinstance(reading, Reading) or (before and before.reading.at == reading.at):
-            return None
-        timed = agent if isinstance(agent, TimedReport) else None
-        self._looks[pod.metadata.uid] = after = join.look_at(pod, self._spec, reading, timed)
-        fields = join.measure(before, after) if before else None
+        workers = self._workers.of(pod)
+        fields = join.measure(before, after, pod, workers)
         if fields is None or fields["seconds"] > max(_MAX_GAP_SECONDS, _MAX_GAP_WINDOWS * self._window_seconds):
             return None
         if timed and (speed := timed.report.speed):
@@ -143,6 +151,7 @@ class Collector:
                 filter(None, [profile.model, profile.microarchitecture and f"({profile.microarchitecture})"])
             )
             fields |= {
+                "node_cpus": profile.logical_cpus,
                 "cpu_model": model or None,
                 "cpu_class": node.labels.get(names.CPU_CLASS),
                 "machine_type": node.labels.get(names.MACHINE_TYPE),
@@ -153,7 +162,7 @@ class Collector:
             revision=pod.revision,
             node=pod.spec.node_name,
             time=now,
-            age_seconds=round(join.age_seconds(pod, self._spec, now)),
+            age_seconds=round(pod.age_seconds(workers, now)),
             **fields,
         )
 

@@ -1,74 +1,65 @@
-"""Turns two successive looks at a pod into a window. No I/O."""
+"""Turns two successive snapshots of a pod into a window. No I/O."""
 
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from itertools import pairwise
 from typing import Any
 
-from nodecpu_core.monitor import MonitorSpec
-from nodecpu_core.report import Counters, PodReport
+from nodecpu_core.report import Counters
 from nodecpu_core.window import Group
-from nodecpu_operator.variance.pods import ContainerStatus, Pod
+from nodecpu_operator.variance import resources
+from nodecpu_operator.variance.pods import Pod
 from nodecpu_operator.variance.sources.agents import TimedReport
 from nodecpu_operator.variance.sources.reading import Reading
-
-# A container that serves the metric and does less than this of the pod's work is an exporter beside the worker.
-_WORKER_SHARE = 0.1
 
 
 @dataclass(frozen=True, slots=True)
 class CpuSample:
     at: float
-    scope: str
-    counters: Counters
+    pod: Counters
+    containers: dict[str, Counters]
+    """By name. Empty in a pod of one container, whose counters are the pod's."""
     busy_seconds: float | None
     steal_seconds: float | None
 
 
 @dataclass(frozen=True, slots=True)
-class Look:
-    process: str
-    """Changes when the worker restarts."""
+class Snapshot:
+    """One pod's running totals."""
+
+    container_ids: dict[str, str]
     reading: Reading
     cpu: CpuSample | None
 
 
-def worker_status(pod: Pod, spec: MonitorSpec) -> ContainerStatus | None:
-    return pod.container_status(spec.container or pod.find_port(spec.metric.port)[1] or pod.spec.containers[0].name)
-
-
-def age_seconds(pod: Pod, spec: MonitorSpec, now: float) -> float:
-    status = worker_status(pod, spec)
-    started = status.state.running.started_at if status and status.state.running else None
-    return max(0.0, now - (started or datetime.fromisoformat(pod.metadata.creation_timestamp)).timestamp())
-
-
-def look_at(pod: Pod, spec: MonitorSpec, reading: Reading, agent: TimedReport | None) -> Look:
-    status = worker_status(pod, spec)
-    container_id = status.container_id.rpartition("/")[2] if status else ""
+def snapshot(pod: Pod, reading: Reading, agent: TimedReport | None) -> Snapshot:
+    statuses = filter(None, (pod.container_status(each.name) for each in pod.lasting_containers()))
+    ids = {status.name: status.container_id.rpartition("/")[2] for status in statuses}
     cpu = None
     if agent and (whole := agent.report.pods.get(pod.cgroup_id)):
-        scope, counters = _worker_counters(pod, spec, whole, container_id)
-        cpu = CpuSample(agent.at, scope, counters, agent.report.busy_seconds, agent.report.steal_seconds)
-    return Look(container_id, reading, cpu)
+        parts = {name: own for name, key in ids.items() if len(ids) > 1 and (own := whole.containers.get(key))}
+        totals = whole.model_copy(update={"containers": {}})
+        cpu = CpuSample(agent.at, totals, parts, agent.report.busy_seconds, agent.report.steal_seconds)
+    return Snapshot(ids, reading, cpu)
 
 
-def _worker_counters(pod: Pod, spec: MonitorSpec, whole: PodReport, container_id: str) -> tuple[str, Counters]:
-    own = whole.containers.get(container_id)
-    named = spec.container or pod.find_port(spec.metric.port)[1]
-    if own and named and len(pod.all_containers()) > 1:
-        live_seconds = sum(each.cpu_seconds for each in whole.containers.values())
-        if spec.container or own.cpu_seconds >= _WORKER_SHARE * live_seconds:
-            return "container", own
-    return "pod", whole.model_copy(update={"containers": {}})
+def container_cpu_seconds(before: Snapshot, after: Snapshot) -> Iterator[tuple[str, float]]:
+    if before.cpu and after.cpu:
+        for name in before.cpu.containers.keys() | after.cpu.containers.keys():
+            old, new = before.cpu.containers.get(name), after.cpu.containers.get(name)
+            yield name, max(0.0, new.cpu_seconds - old.cpu_seconds) if old and new else 0.0
 
 
-def measure(before: Look, after: Look) -> dict[str, Any] | None:
-    """A window's measured fields, or None where a restart or a counter reset lies between the looks."""
+def restarted(before: Snapshot, after: Snapshot, containers: Sequence[str]) -> bool:
+    return any(before.container_ids.get(name) != after.container_ids.get(name) for name in containers)
+
+
+def measure(before: Snapshot, after: Snapshot, pod: Pod, workers: Sequence[str]) -> dict[str, Any] | None:
+    """A window's measured fields, or None where a restart or a counter reset lies between the snapshots."""
     old, new = before.reading, after.reading
     seconds = new.at - old.at
-    if seconds <= 0 or (before.process, old.origin) != (after.process, new.origin) or new.series < old.series:
+    if seconds <= 0 or restarted(before, after, workers) or old.origin != new.origin or new.series < old.series:
         return None
     groups = {}
     for kind in old.kinds.keys() | new.kinds.keys():
@@ -78,13 +69,17 @@ def measure(before: Look, after: Look) -> dict[str, Any] | None:
         if count > old_count:
             groups[kind] = Group(count - old_count, _short(total - old_total))
     count, total = sum(each.count for each in groups.values()), sum(each.sum_seconds for each in groups.values())
+    alone = workers[0] if len(workers) == 1 else None
+    container = alone if all(each and alone in each.containers for each in (before.cpu, after.cpu)) else None
     return {
         "seconds": round(seconds, 2),
         "count": count,
         "sum_seconds": _short(total),
         "groups": dict(sorted(groups.items())) if groups and "" not in groups else None,
         "variability": _variability(old, new, total),
-    } | _cpu_fields(before.cpu, after.cpu, seconds)
+        "request_cores": resources.request_cores(pod, container),
+        "limit_cores": resources.limit_cores(pod, workers),
+    } | _cpu_fields(before.cpu, after.cpu, container, seconds)
 
 
 def _short(value: float) -> float:
@@ -92,23 +87,37 @@ def _short(value: float) -> float:
     return float(f"{value:.4g}")
 
 
-def _cpu_fields(before: CpuSample | None, after: CpuSample | None, seconds: float) -> dict[str, Any]:
-    if not (before and after and before.scope == after.scope and after.at > before.at):
+def _cpu_fields(
+    before: CpuSample | None, after: CpuSample | None, container: str | None, seconds: float
+) -> dict[str, float]:
+    if not (before and after and after.at > before.at):
         return {}
-    spent = after.counters.since(before.counters)
+    spent = (
+        after.containers[container].since(before.containers[container]) if container else after.pod.since(before.pod)
+    )
     if spent is None:
         return {}
-    wait = spent.wait_seconds
-    # The guest's scheduler cannot see steal, so the node's is shared out by CPU use.
-    busy = (after.busy_seconds or 0) - (before.busy_seconds or math.inf)
-    stolen = (after.steal_seconds or 0) - (before.steal_seconds or 0)
-    if wait is not None and busy > 0 and stolen > 0:
-        wait += stolen * min(1, spent.cpu_seconds / busy)
+    steal = _steal_seconds(before, after, spent.cpu_seconds)
+    times = {
+        "cpu_seconds": spent.cpu_seconds,
+        "throttled_seconds": spent.throttled_seconds,
+        # Steal alone must not pass for all the waiting, or a busy neighbour would be ruled out unseen.
+        "wait_seconds": None if spent.wait_seconds is None else spent.wait_seconds + (steal or 0),
+        "steal_seconds": steal,
+    }
     # The metric and the counters are not read at quite the same moments, least of all through Prometheus.
-    stretch = seconds / (after.at - before.at)
-    times = {"cpu_seconds": spent.cpu_seconds, "throttled_seconds": spent.throttled_seconds, "wait_seconds": wait}
-    fields = {name: _short(value * stretch) for name, value in times.items() if value is not None}
-    return fields | {"limit_cores": after.counters.limit_cores}
+    scale = seconds / (after.at - before.at)
+    return {name: _short(value * scale) for name, value in times.items() if value is not None}
+
+
+def _steal_seconds(before: CpuSample, after: CpuSample, cpu_seconds: float) -> float | None:
+    """The guest's scheduler cannot see steal, so the node's is shared out by CPU use."""
+    if before.busy_seconds is None or after.busy_seconds is None:
+        return None
+    if before.steal_seconds is None or after.steal_seconds is None:
+        return None
+    busy, stolen = after.busy_seconds - before.busy_seconds, after.steal_seconds - before.steal_seconds
+    return stolen * min(1, cpu_seconds / busy) if busy > 0 and stolen >= 0 else None
 
 
 def _variability(old: Reading, new: Reading, total_seconds: float) -> float | None:

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
@@ -31,6 +32,16 @@ class Container(_Part):
     args: list[str] = []
     resources: dict[str, Any] = {}
     ports: list[Port] = []
+    restart_policy: str | None = None
+
+    @property
+    def is_native_sidecar(self) -> bool:
+        """Meaningful only for an init container."""
+        return self.restart_policy == "Always"
+
+    @property
+    def is_mesh_proxy(self) -> bool:
+        return self.name in _MESH_PROXIES
 
 
 class PodSpec(_Part):
@@ -38,6 +49,7 @@ class PodSpec(_Part):
     init_containers: list[Container] = []
     node_name: str = ""
     host_network: bool = False
+    resources: dict[str, Any] = {}
 
 
 class Running(_Part):
@@ -53,12 +65,15 @@ class ContainerStatus(_Part):
     ready: bool = False
     container_id: str = msgspec.field(default="", name="containerID")
     state: State = msgspec.field(default_factory=State)
+    resources: dict[str, Any] | None = None
 
 
 class PodStatus(_Part):
     phase: str = ""
     pod_ip: str = msgspec.field(default="", name="podIP")
     container_statuses: list[ContainerStatus] = []
+    init_container_statuses: list[ContainerStatus] = []
+    resources: dict[str, Any] = {}
 
 
 class Pod(_Part):
@@ -97,11 +112,18 @@ class Pod(_Part):
     @property
     def meshed(self) -> bool:
         return self.metadata.annotations.get("ambient.istio.io/redirection") == "enabled" or any(
-            container.name in _MESH_PROXIES for container in self.all_containers()
+            container.is_mesh_proxy for container in self.all_containers()
         )
 
     def all_containers(self) -> list[Container]:
         return self.spec.containers + self.spec.init_containers
+
+    def lasting_containers(self) -> list[Container]:
+        """Those that run for as long as the pod does."""
+        return self.spec.containers + [each for each in self.spec.init_containers if each.is_native_sidecar]
+
+    def container(self, name: str | None) -> Container | None:
+        return next((each for each in self.lasting_containers() if each.name == name), None) if name else None
 
     def find_port(self, port: int | str | None) -> tuple[int | None, str | None]:
         """The port's number, and the container that declares it."""
@@ -114,4 +136,15 @@ class Pod(_Part):
         return (port if isinstance(port, int) else None), None
 
     def container_status(self, name: str | None) -> ContainerStatus | None:
-        return next((status for status in self.status.container_statuses if status.name == name), None)
+        statuses = self.status.container_statuses + self.status.init_container_statuses
+        return next((status for status in statuses if status.name == name), None)
+
+    def age_seconds(self, containers: Iterable[str], now: float) -> float:
+        """The time since the last of these containers started, which is 0 while one of them is down."""
+        starts = [datetime.fromisoformat(self.metadata.creation_timestamp).timestamp()]
+        for status in filter(None, map(self.container_status, containers)):
+            if status.state.running is None:
+                return 0.0
+            if status.state.running.started_at:
+                starts.append(status.state.running.started_at.timestamp())
+        return max(0.0, now - max(starts))

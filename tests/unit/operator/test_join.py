@@ -3,18 +3,13 @@ from array import array
 
 import pytest
 
-from nodecpu_core.monitor import MonitorSpec
-from nodecpu_core.report import Counters, PodReport, Report
-from nodecpu_operator.variance.join import look_at, measure
+from nodecpu_core.report import PodReport, Report
+from nodecpu_operator.variance import join
 from nodecpu_operator.variance.sources.agents import TimedReport
 from nodecpu_operator.variance.sources.reading import Reading
 from tests.unit.operator.building import pod
 
 SERVES_METRIC = {"name": "main", "ports": [{"name": "http", "containerPort": 80}]}
-
-
-def spec(**fields):
-    return MonitorSpec(selector={}, metric={"name": "m", "port": "http"}, **fields)
 
 
 def reading(at, kinds, buckets=(), series=2):
@@ -24,9 +19,13 @@ def reading(at, kinds, buckets=(), series=2):
     )
 
 
-def look(metric, at=None, worker=None, monitor=None, node=None, **counters):
+def look(metric, at=None, worker=None, node=None, **counters):
     report = Report(node="n", pods={"u": PodReport(**counters)} if counters else {}, **node or {})
-    return look_at(worker or pod(), monitor or spec(), metric, TimedReport(metric.at if at is None else at, report))
+    return join.snapshot(worker or pod(), metric, TimedReport(metric.at if at is None else at, report))
+
+
+def measure(before, after):
+    return join.measure(before, after, pod(), ["main"])
 
 
 def test_waiting_leaves_out_throttling_and_takes_a_share_of_steal():
@@ -35,6 +34,13 @@ def test_waiting_leaves_out_throttling_and_takes_a_share_of_steal():
     later = {"cpu_seconds": 30, "throttled_seconds": 6, "pressure_seconds": 10}
     window = measure(before, look(reading(60, (100, 50)), node={"busy_seconds": 220, "steal_seconds": 9}, **later))
     assert (window["cpu_seconds"], window["throttled_seconds"], window["wait_seconds"]) == (30, 6, 4 + 8 * 30 / 120)
+    assert window["steal_seconds"] == 2
+
+
+def test_steal_is_seen_without_pressure_files_but_is_not_taken_for_all_the_waiting():
+    before = look(reading(0, (0, 0)), node={"busy_seconds": 0, "steal_seconds": 0}, cpu_seconds=0)
+    window = measure(before, look(reading(60, (9, 9)), node={"busy_seconds": 40, "steal_seconds": 80}, cpu_seconds=10))
+    assert (window["steal_seconds"], "wait_seconds" in window) == (20, False)
 
 
 def test_counters_are_stretched_to_the_metrics_interval():
@@ -62,20 +68,6 @@ def test_a_cgroup_reset_costs_only_the_counters_and_a_new_kind_counts_from_zero(
     )
     assert (window["count"], window["sum_seconds"], list(window["groups"])) == (2, 3, ["b"])
     assert "cpu_seconds" not in window
-
-
-@pytest.mark.parametrize(
-    ("main", "sidecar", "container", "expected"),
-    [(6, 4, None, 6), (0.1, 9.9, None, 10), (6, 4, "sidecar", 4)],
-    ids=["a busy proxy is left out", "an exporter is not the worker", "named"],
-)
-def test_sidecars(main, sidecar, container, expected):
-    def at(seconds):
-        parts = {"id-main": Counters(cpu_seconds=main * seconds), "id-sidecar": Counters(cpu_seconds=sidecar * seconds)}
-        worker, monitor = pod(containers=[{"name": "sidecar"}, SERVES_METRIC]), spec(container=container)
-        return look(reading(seconds, (1, 1)), None, worker, monitor, cpu_seconds=10 * seconds, containers=parts)
-
-    assert measure(at(1), at(2))["cpu_seconds"] == expected
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,45 @@
+"""Tells the containers that do a pod's work from the exporters and proxies beside them. No I/O."""
+
+from collections.abc import Iterable
+
+from nodecpu_core.monitor import MonitorSpec
+from nodecpu_operator.variance.pods import Pod
+from nodecpu_operator.variance.sources.reading import SourceError
+
+# A container that uses less than this share of the CPU time is no worker, even if it serves the metric.
+_WORKER_SHARE = 0.1
+_KEPT_EACH_WINDOW = 0.9
+
+
+class Workers:
+    """Goes by container names over all of a monitor's pods, so that peers agree and one restart changes nothing."""
+
+    def __init__(self, spec: MonitorSpec) -> None:
+        self._spec = spec
+        self._cpu_seconds: dict[str, float] = {}
+
+    def observe(self, used: Iterable[tuple[str, float]]) -> None:
+        """Take one window's CPU seconds, each with its container's name."""
+        earlier, self._cpu_seconds = self._cpu_seconds, {}
+        for name, seconds in used:
+            self._cpu_seconds[name] = self._cpu_seconds.get(name, _KEPT_EACH_WINDOW * earlier.get(name, 0)) + seconds
+        self._cpu_seconds = self._cpu_seconds or earlier
+
+    def of(self, pod: Pod) -> list[str]:
+        """Their names. Until CPU use tells the containers apart, any of them may be a worker."""
+        if named := pod.container(self._spec.container):
+            return [named.name]
+        serving = pod.find_port(self._spec.metric.port)[1]
+        containers = pod.lasting_containers()
+        # A mesh proxy can be as busy as the worker, and often serves the worker's metrics as well as its own.
+        names = [each.name for each in containers if not each.is_mesh_proxy] or [each.name for each in containers]
+        total = sum(self._cpu_seconds.get(name, 0) for name in names)
+        busy = [name for name in names if self._cpu_seconds.get(name, 0) >= _WORKER_SHARE * total]
+        return [serving] if total and serving in busy else busy or names
+
+    def misnamed(self, pod: Pod) -> SourceError | None:
+        if not self._spec.container or pod.container(self._spec.container):
+            return None
+        names = ", ".join(each.name for each in pod.lasting_containers())
+        problem = f"runs no container named {self._spec.container}, so its worker is chosen by CPU use"
+        return SourceError("ContainerNotFound", f"{problem}; set spec.container to one of: {names}")
