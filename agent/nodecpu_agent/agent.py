@@ -52,7 +52,7 @@ class Agent:
             self.progress.expect("probes", interval)
             self.ledger.sample()
             # Uneven pauses keep the probes from falling into step with periodic work, or with another agent's.
-            time.sleep(interval * random.uniform(0.9, 1.1))
+            self.ledger.follow_for(interval * random.uniform(0.9, 1.1))
             before = meter.spec
             meter.probe()
             self.rounds += 1

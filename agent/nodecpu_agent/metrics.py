@@ -11,7 +11,8 @@ from nodecpu_agent.agent import Agent
 _POD_COUNTERS = {
     "cpu_seconds": "CPU time that the pod has used.",
     "throttled_seconds": "Time in which its own CPU limit held the pod back, summed over CPUs.",
-    "pressure_seconds": "Time in which a task of the pod wanted a CPU and had none. It includes throttled time.",
+    "stalled_seconds": "Time in which its limit or other work kept the pod from a CPU, summed over CPUs.",
+    "pressure_seconds": "Time in which a task of the pod wanted a CPU and had none, averaged over CPUs.",
 }
 
 

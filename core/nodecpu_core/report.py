@@ -12,30 +12,37 @@ REPORT_PATH = "/v1/report"
 
 @dataclass(frozen=True, slots=True)
 class Spent:
-    """How an interval went for one cgroup. No second is in two of these."""
+    """How an interval went for one cgroup. Each is summed over CPUs, and no second is in two of them."""
 
     cpu_seconds: float
     throttled_seconds: float | None
     wait_seconds: float | None
+    """Time in which others kept it from a CPU. It can read low for short bursts that are spread over several CPUs."""
 
 
 class Counters(Model):
-    """Totals since the cgroup was made."""
+    """Running totals for one cgroup."""
 
     cpu_seconds: float
     throttled_seconds: float | None = None
+    stalled_seconds: float | None = None
+    """Time in which it wanted a CPU that ran none of its tasks, summed over CPUs. It includes throttled time."""
     pressure_seconds: float | None = None
-    """Time in which some task wanted a CPU and had none. The kernel includes throttled time."""
+    """The kernel's `some` pressure. Release 0.1.0 sends and reads this in place of stalled time."""
     limit_cores: float | None = None
+    count_id: str | None = None
+    """Totals can be subtracted only where this is equal: an agent counts afresh when it starts. 0.1.0 sends none."""
 
     def since(self, earlier: "Counters") -> Spent | None:
         """What was spent after `earlier`, or None if a counter was reset in between."""
         cpu = self.cpu_seconds - earlier.cpu_seconds
         throttled = _growth(earlier.throttled_seconds, self.throttled_seconds)
-        pressure = _growth(earlier.pressure_seconds, self.pressure_seconds)
-        if min(cpu, throttled or 0, pressure or 0) < 0:
+        stalled = _growth(earlier.stalled_seconds, self.stalled_seconds)
+        if stalled is None and self.count_id is None:
+            stalled = _growth(earlier.pressure_seconds, self.pressure_seconds)
+        if self.count_id != earlier.count_id or min(cpu, throttled or 0, stalled or 0) < 0:
             return None
-        return Spent(cpu, throttled, None if pressure is None else max(0.0, pressure - (throttled or 0)))
+        return Spent(cpu, throttled, None if stalled is None else max(0.0, stalled - (throttled or 0)))
 
 
 def _growth(before: float | None, after: float | None) -> float | None:

@@ -85,8 +85,8 @@ class Worker:
 
     def counters(self, usage: bool) -> PodReport:
         self._advance()
-        totals = {"throttled_seconds": self._held, "pressure_seconds": self._held + self._waited}
-        return PodReport(cpu_seconds=self._cpu, usage=self._usage() if usage else None, **totals)
+        totals = {"throttled_seconds": self._held, "stalled_seconds": self._held + self._waited}
+        return PodReport(cpu_seconds=self._cpu, count_id="simulated", usage=self._usage() if usage else None, **totals)
 
     def _usage(self) -> Usage:
         wanted = 1 + self.waiting + self.throttled

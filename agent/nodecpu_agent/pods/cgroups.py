@@ -8,7 +8,7 @@ from nodecpu_agent import files
 
 _USAGE = re.compile(r"usage_usec ([0-9]{1,20})")
 _THROTTLED = re.compile(r"throttled_(usec|time) ([0-9]{1,20})")
-_PRESSURE = re.compile(r"some .*total=([0-9]{1,20})")
+_PRESSURE = re.compile(r"(some|full) .*total=([0-9]{1,20})")
 _UNITS_PER_SECOND = {"usec": 1e6, "time": 1e9}
 
 
@@ -45,9 +45,16 @@ class Cgroups:
                 return Throttling(int(match[2]) / _UNITS_PER_SECOND[match[1]], name == "cpu.stat.local")
         return None
 
-    def pressure_seconds(self, path: str) -> float | None:
-        match = _PRESSURE.match(files.read(f"{self._v2}{path}/cpu.pressure") or "")
-        return int(match[1]) / 1e6 if match else None
+    def seconds_by_cpu(self, path: str) -> tuple[float, ...]:
+        """Only version 1 has these."""
+        text = files.read(f"{self._v1_usage}{path}/cpuacct.usage_percpu") if self._v1_usage else None
+        return tuple((files.number(word) or 0) / 1e9 for word in (text or "").split())
+
+    def pressure_seconds(self, path: str) -> tuple[float | None, float | None]:
+        """The totals of `some` and of `full`, which came with Linux 5.13."""
+        lines = _PRESSURE.findall(files.read(f"{self._v2}{path}/cpu.pressure") or "")
+        totals = {kind: int(microseconds) / 1e6 for kind, microseconds in lines}
+        return totals.get("some"), totals.get("full")
 
     def limit_cores(self, path: str) -> float | None:
         if self._v1_cpu:

@@ -1,5 +1,6 @@
 """Finds pods and their containers in a cgroup tree, under either cgroup driver."""
 
+import os
 import re
 import time
 
@@ -14,9 +15,16 @@ _SEARCH_SECONDS = 600
 _MISS_SEARCH_SECONDS = 10
 
 
-def container_id(folder: str) -> str | None:
-    match = _CONTAINER.fullmatch(folder)
-    return match[1] if match else None
+def containers_in(hierarchy: str, pod_path: str) -> dict[str, list[str]]:
+    """The paths of each container's cgroups, outermost first, by its ID."""
+    found = {}
+    for name in files.folders(hierarchy + pod_path):
+        if match := _CONTAINER.fullmatch(name):
+            path = f"{pod_path}/{name}"
+            # crun leaves the scope to systemd, and puts the process and its quota one level down.
+            inner = f"{path}/container"
+            found[match[1]] = [path, inner] if os.access(hierarchy + inner, os.F_OK) else [path]
+    return found
 
 
 class PodFinder:

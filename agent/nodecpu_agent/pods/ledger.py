@@ -1,6 +1,7 @@
 """The pods on this node, shared between the sampler and the HTTP server."""
 
 import threading
+import time
 from collections.abc import Collection
 from pathlib import Path
 
@@ -11,24 +12,43 @@ from nodecpu_agent.pods.usage import Capacity
 from nodecpu_agent.probes.affinity import allowed_cpus
 from nodecpu_core.report import Counters, PodReport
 
+_MOST_FOLLOWED = 8
+_FOLLOW_SECONDS = 1
+
 
 class Ledger:
     def __init__(self, cgroup_root: Path) -> None:
         self._cgroups = Cgroups(cgroup_root)
         self._finder = PodFinder(self._cgroups.hierarchy)
         self._pods: dict[str, Pod] = {}
+        self._asked_for: set[str] = set()
+        self._followed: list[Pod] = []
         self._lock = threading.Lock()
 
     def _refresh(self, *, missing: bool = False) -> None:
         known = {pod.path: pod for pod in self._pods.values()}
         paths = self._finder.pods(missing=missing)
         self._pods = {uid: known.get(path) or Pod(self._cgroups, path) for uid, path in paths.items()}
+        self._asked_for &= self._pods.keys()
 
     def sample(self) -> None:
         with self._lock:
             self._refresh()
             for pod in self._pods.values():
                 pod.sample()
+            stalled = [uid for uid, pod in self._pods.items() if pod.recent_stall_seconds]
+            stalled.sort(key=lambda uid: (uid in self._asked_for, self._pods[uid].recent_stall_seconds), reverse=True)
+            self._followed = [self._pods[uid] for uid in stalled[:_MOST_FOLLOWED]]
+
+    def follow_for(self, seconds: float) -> None:
+        """Pass this time, reading a few stalled pods every second: longer intervals blur their bursts."""
+        steps = max(1, round(seconds / _FOLLOW_SECONDS)) if self._followed else 1
+        for _ in range(steps - 1):
+            time.sleep(seconds / steps)
+            with self._lock:
+                for pod in self._followed:
+                    pod.follow()
+        time.sleep(seconds / steps)
 
     def totals(self) -> dict[str, Counters]:
         with self._lock:
@@ -40,5 +60,6 @@ class Ledger:
         with self._lock:
             if not uids or not self._pods.keys() >= set(uids):
                 self._refresh(missing=bool(uids))
+            self._asked_for |= self._pods.keys() & uids
             pods = {uid: self._pods[uid] for uid in uids if uid in self._pods} if uids else self._pods
             return {uid: report for uid, pod in pods.items() if (report := pod.report(shared_cpus, capacity))}

@@ -1,58 +1,38 @@
 """Totals a pod's throttled time. Its cgroup and its containers' each have a quota, and either or both may bite."""
 
-from nodecpu_agent import files
-from nodecpu_agent.pods.cgroups import Cgroups
+from collections.abc import Mapping, Sequence
 
-
-class _Union:
-    """Time under either of two quotas, on kernels that count each apart.
-
-    It lies between the larger count and their sum. Pressure counts each such second once, so it says where.
-    """
-
-    def __init__(self) -> None:
-        self._seconds = 0.0
-        self._last = (0.0, 0.0, 0.0)
-
-    def update(self, outer_seconds: float, inner_seconds: float, pressure_seconds: float | None) -> float:
-        now = (outer_seconds, inner_seconds, pressure_seconds or 0)
-        outer, inner, pressure = (max(0, new - old) for new, old in zip(now, self._last, strict=True))
-        self._seconds += max(outer, inner, min(outer + inner, pressure))
-        self._last = now
-        return self._seconds
+from nodecpu_agent.pods.cgroups import Cgroups, Throttling
 
 
 class PodThrottling:
+    """Takes the largest of nested counts, never their sum.
+
+    Since Linux 6.6 the innermost count includes the others. Before 6.4 all quotas are refilled at the same moment,
+    so the times for which they hold a task back overlap.
+    """
+
     def __init__(self, cgroups: Cgroups, path: str) -> None:
         self._cgroups, self._path = cgroups, path
+        self._last: dict[str, Throttling] = {}
+        self._pod_seconds = 0.0
         self._by_container: dict[str, float] = {}
-        self._departed_seconds = 0.0
-        self._unions: dict[str, _Union] = {}
 
-    def read(self) -> tuple[float | None, dict[str, float]]:
-        """The pod's throttled seconds, and each container's by its directory."""
-        found = {
-            name: throttling
-            for name in files.folders(self._cgroups.hierarchy + self._path)
-            if (throttling := self._cgroups.throttling(f"{self._path}/{name}"))
+    def read(self, containers: Mapping[str, Sequence[str]]) -> tuple[float | None, dict[str, float]]:
+        """The pod's throttled seconds and each container's, given the paths of each container's cgroups."""
+        paths = [self._path, *(path for nested in containers.values() for path in nested)]
+        now = {path: count for path in paths if (count := self._cgroups.throttling(path) or self._last.get(path))}
+        # Growth is added up, so that a restarted container does not take its count with it.
+        growth = {
+            path: max(0, count.seconds - (self._last[path].seconds if path in self._last else 0))
+            for path, count in now.items()
         }
-        latest = {name: throttling.seconds for name, throttling in found.items()}
-        # A restarted container takes its count with it, and the pod's total must not fall.
-        self._departed_seconds += sum(seconds for name, seconds in self._by_container.items() if name not in latest)
-        self._by_container = latest
-        in_containers = self._departed_seconds + sum(latest.values())
-        if any(throttling.by_any_quota for throttling in found.values()):
-            return in_containers, latest
-        own = self._cgroups.throttling(self._path)
-        if own is None:
-            return None, {}
-        if own.by_any_quota:
-            return max(own.seconds, in_containers), {}
-
-        inner = latest | {".": in_containers}
-        self._unions = {name: self._unions.get(name) or _Union() for name in inner}
-        totals = {}
-        for name, seconds in inner.items():
-            pressure = self._cgroups.pressure_seconds(f"{self._path}/{name}")
-            totals[name] = self._unions[name].update(own.seconds, seconds, pressure)
-        return totals.pop("."), totals
+        self._last = now
+        of_pod = growth.get(self._path, 0)
+        own = {
+            name: max(growth.get(path, 0) for path in nested) for name, nested in containers.items() if nested[0] in now
+        }
+        self._pod_seconds += max(of_pod, sum(own.values()))
+        unseen = 0 if any(count.by_any_quota for count in now.values()) else of_pod
+        self._by_container = {name: self._by_container.get(name, 0) + max(own[name], unseen) for name in own}
+        return (self._pod_seconds if now else None), self._by_container

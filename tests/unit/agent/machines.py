@@ -53,9 +53,10 @@ def cpufreq(cpus=4, **settings):
     }
 
 
-def cgroup(path, *, version="v2", cpu=1, throttled=0, local=None, pressure=0, quota=None):
-    """One cgroup's files. The times are in seconds."""
-    psi = f"some avg10=0.00 avg60=0.00 avg300=0.00 total={pressure * 1e6:.0f}\nfull avg10=0.00 total=7"
+def cgroup(path, *, version="v2", cpu=1, throttled=0, local=None, pressure=0, full=None, quota=None):
+    """One cgroup's files. The times are in seconds, and `full` is by default all of the pressure."""
+    totals = {"some": pressure, "full": pressure if full is None else full}
+    psi = "\n".join(f"{kind} avg10=0.00 avg60=0.00 avg300=0.00 total={each * 1e6:.0f}" for kind, each in totals.items())
     if version == "v2":
         own = {"cpu.stat": f"usage_usec {cpu * 1e6:.0f}\nuser_usec 5\nthrottled_usec {throttled * 1e6:.0f}"}
         own |= {"cpu.pressure": psi, "cpu.max": f"{quota or 'max'} 100000"}

@@ -67,28 +67,6 @@ def test_where_the_kernel_counts_all_throttling_in_one_place_it_is_not_added_aga
     assert found.throttled_seconds == found.containers[MAIN].throttled_seconds == 6.3
 
 
-@pytest.mark.parametrize(
-    ("version", "outer", "inner", "pressure", "seconds"),
-    [
-        pytest.param("v2", 2.68, 2.13, 2.68, 2.68, id="both at once"),
-        pytest.param("v2", 2.9, 3.4, 6.5, 6.3, id="in turn"),
-        pytest.param("hybrid", 2.89, 4.43, 2.3, 4.43, id="on several CPUs"),
-        pytest.param("v1", 2.68, 2.13, 0, 2.68, id="no pressure file"),
-    ],
-)
-def test_on_older_kernels_a_second_under_both_quotas_counts_once(tmp_path, version, outer, inner, pressure, seconds):
-    def counters(outer, inner, pressure):
-        tree = cgroup(POD, version=version, throttled=outer, pressure=pressure)
-        return tree | cgroup(f"{POD}/{MAIN}", version=version, throttled=inner, pressure=pressure)
-
-    write(tmp_path, counters(0, 0, 100))
-    ledger = Ledger(tmp_path)
-    assert ledger.reports([UID], None)[UID].throttled_seconds == 0
-    write(tmp_path, counters(outer, inner, 100 + pressure))
-    found = ledger.reports([UID], None)[UID]
-    assert found.throttled_seconds == found.containers[MAIN].throttled_seconds == pytest.approx(seconds)
-
-
 def test_a_container_restart_loses_no_throttling(tmp_path):
     write(tmp_path, cgroup(POD) | cgroup(f"{POD}/{MAIN}", throttled=5))
     ledger = Ledger(tmp_path)
