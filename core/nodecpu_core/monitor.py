@@ -7,6 +7,7 @@ from pydantic import ConfigDict, Field, WithJsonSchema
 
 from nodecpu_core.model import Metadata, Model, rules
 from nodecpu_core.selector import LabelSelector
+from nodecpu_core.units import TimeUnit
 from nodecpu_core.verdict import MonitorStatus
 
 _LABEL_NAME = "^[a-zA-Z_][a-zA-Z0-9_]*$"
@@ -31,12 +32,9 @@ Port = Annotated[
         )
     ),
 ]
-
-
-class Metric(Model):
-    """The histogram or summary in which the pods record how long each message took."""
-
-    name: str = Field(
+MetricName = Annotated[
+    str,
+    Field(
         max_length=256,
         json_schema_extra=rules(
             (
@@ -44,8 +42,27 @@ class Metric(Model):
                 "must be a bare metric name such as message_processing_seconds; put label filters in matchLabels",
             )
         ),
+    ),
+]
+
+
+class Metric(Model):
+    """The histogram, summary or pair of counters in which the pods record how long their messages take."""
+
+    model_config = ConfigDict(
+        json_schema_extra=rules(
+            (
+                "!has(self.countName) || self.countName != self.name",
+                "name must be the counter of time, and countName the counter of messages",
+            )
+        )
     )
-    """Its name. An ending of _sum, _count or _bucket is dropped."""
+
+    name: MetricName
+    """The histogram's or summary's name, from which an ending of _sum, _count or _bucket is dropped. With countName,
+    the full name of the counter that totals the time."""
+    count_name: MetricName | None = None
+    """For a pair of counters, the full name of the one that counts the messages."""
     port: Port | None = None
     """The number or name of the port that serves it. Required unless the source is Prometheus."""
     path: str = Field(
@@ -67,8 +84,9 @@ class Metric(Model):
     pod_label: MetricLabel | None = None
     """With the Prometheus source, the label that names the worker's pod, if not `pod`. A value such as
     `celery@worker-0` is read from after the @."""
-    unit: Literal["seconds", "milliseconds", "microseconds", "nanoseconds"] | None = None
-    """The metric's unit. By default it is read from the name, and is seconds if the name has none."""
+    unit: TimeUnit | None = None
+    """The metric's unit. By default it is read from the name or from the metric's UNIT or HELP line, or else is worked
+    out from the figures. Where none of these settles it, the condition MetricsAvailable says so."""
 
 
 class MonitorSpec(Model):
@@ -93,7 +111,7 @@ class MonitorSpec(Model):
     """Whether to scrape the pods, or to ask the Prometheus that the cluster's admin set in the Helm values."""
     container: str | None = Field(default=None, max_length=63)
     """The container that does the work, in pods with sidecars. By default, the one that declares metric.port if it
-    uses a tenth or more of the pod's CPU time, and otherwise the whole pod."""
+    uses a tenth or more of the CPU time, and otherwise those that do. It may be a native sidecar."""
     window: str = Field(
         default="60s",
         max_length=16,

@@ -102,15 +102,23 @@ spec:
                     description: Further tests on its labels.
                 type: object
               metric:
-                description: The histogram or summary in which the pods record how long each message took.
+                description: The histogram, summary or pair of counters in which the pods record how long their messages take.
                 properties:
                   name:
-                    description: Its name. An ending of _sum, _count or _bucket is dropped.
+                    description: The histogram's or summary's name, from which an ending of _sum, _count or _bucket is dropped.
+                      With countName, the full name of the counter that totals the time.
                     maxLength: 256
                     type: string
                     x-kubernetes-validations:
                     - message: must be a bare metric name such as message_processing_seconds; put label filters in matchLabels
                       rule: self.matches('^[a-zA-Z_:][a-zA-Z0-9_:]*$')
+                  countName:
+                    maxLength: 256
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a bare metric name such as message_processing_seconds; put label filters in matchLabels
+                      rule: self.matches('^[a-zA-Z_:][a-zA-Z0-9_:]*$')
+                    description: For a pair of counters, the full name of the one that counts the messages.
                   port:
                     maxLength: 15
                     x-kubernetes-int-or-string: true
@@ -156,15 +164,22 @@ spec:
                       such as `celery@worker-0` is read from after the @.
                   unit:
                     enum:
+                    - hours
+                    - minutes
                     - seconds
                     - milliseconds
                     - microseconds
                     - nanoseconds
                     type: string
-                    description: The metric's unit. By default it is read from the name, and is seconds if the name has none.
+                    description: The metric's unit. By default it is read from the name or from the metric's UNIT or HELP
+                      line, or else is worked out from the figures. Where none of these settles it, the condition MetricsAvailable
+                      says so.
                 required:
                 - name
                 type: object
+                x-kubernetes-validations:
+                - message: name must be the counter of time, and countName the counter of messages
+                  rule: '!has(self.countName) || self.countName != self.name'
               source:
                 default: Pods
                 description: Whether to scrape the pods, or to ask the Prometheus that the cluster's admin set in the Helm
@@ -177,7 +192,7 @@ spec:
                 maxLength: 63
                 type: string
                 description: The container that does the work, in pods with sidecars. By default, the one that declares metric.port
-                  if it uses a tenth or more of the pod's CPU time, and otherwise the whole pod.
+                  if it uses a tenth or more of the CPU time, and otherwise those that do. It may be a native sidecar.
               window:
                 default: 60s
                 description: How often the pods are compared. A verdict takes about 16 windows.
@@ -202,7 +217,7 @@ spec:
             - message: 'metric.podLabel needs source: Prometheus'
               rule: self.source == 'Prometheus' || !has(self.metric.podLabel)
           status:
-            description: The verdict. It is rewritten when a finding changes, and otherwise at most every 5 minutes.
+            description: The verdict. It is rewritten when a finding or its size changes, and otherwise at most every 5 minutes.
             properties:
               verdict:
                 default: Collecting
@@ -221,6 +236,9 @@ spec:
               advice:
                 type: string
                 description: What to do about it.
+              measuredAt:
+                type: string
+                description: When the last window behind these figures ended.
               pods:
                 default: 0
                 description: How many running pods the selector matches.
@@ -256,8 +274,8 @@ spec:
                       type: string
                       description: Its node's CPU class.
                     meanSeconds:
-                      description: Its recent processing time for one message.
                       type: number
+                      description: Its recent processing time for one message. Absent where the metric's unit is not known.
                     slowdownPercent:
                       type: integer
                       description: How much longer it takes than its peers.
@@ -273,15 +291,22 @@ spec:
                       - SlowerCpu
                       - NodeContention
                       - Throttled
+                      - UnevenLoad
                       - Unexplained
                       type: string
                       description: Why it is slow. Absent where there is no finding.
+                    reason:
+                      enum:
+                      - Steal
+                      - SharedCores
+                      type: string
+                      description: 'For NodeContention: Steal or SharedCores. Absent where it waits behind other work on its
+                        node.'
                     evidence:
                       type: string
-                      description: The numbers behind the finding.
+                      description: The numbers behind the finding, and when they were measured.
                   required:
                   - name
-                  - meanSeconds
                   type: object
                 maxItems: 10
                 type: array
@@ -300,8 +325,11 @@ spec:
                       description: How much longer its pods take than those of the fastest.
                       type: integer
                     slower:
-                      description: Whether that gap is beyond both the tolerance and chance.
+                      description: Whether its CPU is the cause of that gap, by the same evidence as for a pod.
                       type: boolean
+                    measuredAt:
+                      type: string
+                      description: When pods last ran on it beside pods elsewhere.
                   required: &id001
                   - name
                   - pods
@@ -325,8 +353,11 @@ spec:
                       description: How much longer its pods take than those of the fastest.
                       type: integer
                     slower:
-                      description: Whether that gap is beyond both the tolerance and chance.
+                      description: Whether its CPU is the cause of that gap, by the same evidence as for a pod.
                       type: boolean
+                    measuredAt:
+                      type: string
+                      description: When pods last ran on it beside pods elsewhere.
                   required: *id001
                   type: object
                 maxItems: 10

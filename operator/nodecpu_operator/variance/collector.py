@@ -5,29 +5,25 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from nodecpu_core import names
 from nodecpu_core.model import Condition
 from nodecpu_core.monitor import MonitorSpec
+from nodecpu_core.units import TimeUnit
 from nodecpu_core.window import Window
-from nodecpu_operator.conditions import condition
 from nodecpu_operator.labels.facts import NodeFacts, ProfileFacts
 from nodecpu_operator.store import Store
-from nodecpu_operator.variance import join
 from nodecpu_operator.variance.pods import Pod
-from nodecpu_operator.variance.problems import Problems
+from nodecpu_operator.variance.problems import Problems, with_problems
 from nodecpu_operator.variance.share import Share
 from nodecpu_operator.variance.sources.agents import Agents, TimedReport
 from nodecpu_operator.variance.sources.fetch import MAX_SECONDS, Fetcher
 from nodecpu_operator.variance.sources.prometheus import Prometheus
-from nodecpu_operator.variance.sources.reading import Reading, SourceError
+from nodecpu_operator.variance.sources.reading import Reading, SourceError, given_unit
 from nodecpu_operator.variance.sources.scrape import scrape
-from nodecpu_operator.variance.workers import Workers
+from nodecpu_operator.variance.window_maker import Observation, WindowMaker
 
 _TIMEOUT_SHARE = 0.7
 _STARTING_SECONDS = 120
-_MAX_GAP_WINDOWS = 5
-# Prometheus may scrape less often than the window passes, and forgets a series after this long.
-_MAX_GAP_SECONDS = 300
+_METADATA_EVERY_WINDOWS = 20
 
 
 @dataclass(frozen=True)
@@ -52,12 +48,11 @@ class Collector:
         self._sources = sources
         self._share = share
         self._namespace = namespace
-        self._workload = f"{namespace}/{name}"
         self._spec = spec
-        self._window_seconds = spec.window_seconds
-        self._timeout = min(MAX_SECONDS, _TIMEOUT_SHARE * self._window_seconds)
-        self._snapshots: dict[str, join.Snapshot] = {}
-        self._workers = Workers(spec)
+        self._timeout = min(MAX_SECONDS, _TIMEOUT_SHARE * spec.window_seconds)
+        self._maker = WindowMaker(f"{namespace}/{name}", spec)
+        self._queries = 0
+        self._unit_in_prometheus: TimeUnit | None = None
         self._metric_problems = Problems()
         self._counter_problems = Problems()
         self._source_failed = False
@@ -85,38 +80,47 @@ class Collector:
                 for pod in residents if self._spec.source == "Pods" else ():
                     requests.create_task(ask_pod(pod))
 
-        earlier = self._snapshots
-        self._snapshots = {uid: earlier[uid] for pod in pods if (uid := pod.metadata.uid) in earlier}
-        pairs = []
-        for pod in pods:
-            reading, agent = readings.get(pod.name), reports[pod.spec.node_name]
-            before = earlier.get(pod.metadata.uid)
-            if isinstance(reading, Reading) and not (before and before.reading.at == reading.at):
-                timed = agent if isinstance(agent, TimedReport) else None
-                self._snapshots[pod.metadata.uid] = after = join.snapshot(pod, reading, timed)
-                pairs += [(pod, before, after, timed)] if before else []
-        self._workers.observe(use for _, old, new, _ in pairs for use in join.container_cpu_seconds(old, new))
-        windows = [self._window(*pair, now) for pair in pairs]
+        observations = [self._observation(pod, readings.get(pod.name), reports[pod.spec.node_name]) for pod in pods]
+        windows = self._maker.advance(observations, now)
+        readings |= {
+            seen.pod.name: why for seen in observations if seen.reading and (why := self._maker.problem_of(seen.pod))
+        }
         measured = sum(isinstance(reading, Reading) for reading in readings.values())
         self._metric_problems.update(self._metric_failures(pods, readings, measured, now), at_once=at_once)
-        self._counter_problems.update(_counter_failures(by_node, reports), at_once=at_once)
-        metrics = self._metric_problems.condition("MetricsAvailable", "Pod", len(pods))
-        if source_error and (at_once or self._source_failed):
-            metrics = condition("MetricsAvailable", False, source_error.reason, f"{source_error}.")
+        general = [source_error] if source_error and (at_once or self._source_failed) else []
         self._source_failed = source_error is not None
+        # With fewer pods, Ready would take its reason from a problem that does not stop the comparison.
+        general += self._maker.metric_problems() if measured >= 2 else []
+        metrics = with_problems(self._metric_problems.condition("MetricsAvailable", "Pod", len(pods)), general)
+        self._counter_problems.update(_counter_failures(by_node, reports), at_once=at_once)
         counters = self._counter_problems.condition("CpuCountersAvailable", "Node", len(by_node))
-        return Collected([window for window in windows if window], measured, metrics, counters)
+        return Collected(windows, measured, metrics, with_problems(counters, self._maker.workers.problems(pods)))
 
     async def _query(self, pods: Sequence[Pod]) -> tuple[Mapping[str, Reading | SourceError], SourceError | None]:
         if self._spec.source != "Prometheus" or not pods:
             return {}, None
-        wanted, metric = [pod.name for pod in pods], self._spec.metric
+        prometheus, wanted, metric = self._sources.prometheus, [pod.name for pod in pods], self._spec.metric
         try:
-            return await self._sources.prometheus.read(
-                self._share, self._timeout, self._namespace, metric, wanted
-            ), None
+            found = await prometheus.read(
+                self._share, self._timeout, self._namespace, metric, wanted, self._unit_in_prometheus
+            )
         except SourceError as error:
             return {}, error
+        if given_unit(metric) is None and self._queries % _METADATA_EVERY_WINDOWS == 0:
+            self._unit_in_prometheus = await prometheus.stated_unit(self._share, self._timeout, metric)
+        self._queries += 1
+        return found, None
+
+    def _observation(
+        self, pod: Pod, reading: Reading | SourceError | None, agent: TimedReport | SourceError
+    ) -> Observation:
+        return Observation(
+            pod,
+            reading if isinstance(reading, Reading) else None,
+            agent if isinstance(agent, TimedReport) else None,
+            self._sources.nodes.items.get(pod.spec.node_name),
+            self._sources.profiles.items.get(pod.spec.node_name),
+        )
 
     def _metric_failures(
         self, pods: Sequence[Pod], readings: Mapping[str, Reading | SourceError], measured: int, now: float
@@ -125,46 +129,14 @@ class Collector:
 
         def starting(pod: Pod) -> bool:
             unheard = self._spec.source == "Prometheus" or not pod.ready
-            return measured > 0 and unheard and pod.age_seconds(self._workers.of(pod), now) < _STARTING_SECONDS
+            young = pod.age_seconds(self._maker.workers.of(pod), now) < _STARTING_SECONDS
+            return measured > 0 and unheard and young and not self._maker.problem_of(pod)
 
         return {
             pod.name: error
             for pod in pods
             if isinstance(error := readings.get(pod.name), SourceError) and not starting(pod)
         }
-
-    def _window(
-        self, pod: Pod, before: join.Snapshot, after: join.Snapshot, timed: TimedReport | None, now: float
-    ) -> Window | None:
-        workers = self._workers.of(pod)
-        fields = join.measure(before, after, pod, workers)
-        if fields is None or fields["seconds"] > max(_MAX_GAP_SECONDS, _MAX_GAP_WINDOWS * self._window_seconds):
-            return None
-        if timed and (speed := timed.report.speed):
-            fields |= {"speed": speed.typical, "peak_speed": speed.peak, "benchmark": speed.benchmark}
-        if timed and (counters := timed.report.pods.get(pod.cgroup_id)):
-            fields["exclusive_cpus"] = counters.exclusive_cpus
-        node = self._sources.nodes.items.get(pod.spec.node_name)
-        profile = self._sources.profiles.items.get(pod.spec.node_name)
-        if node and profile:
-            model = " ".join(
-                filter(None, [profile.model, profile.microarchitecture and f"({profile.microarchitecture})"])
-            )
-            fields |= {
-                "node_cpus": profile.logical_cpus,
-                "cpu_model": model or None,
-                "cpu_class": node.labels.get(names.CPU_CLASS),
-                "machine_type": node.labels.get(names.MACHINE_TYPE),
-            }
-        return Window(
-            workload=self._workload,
-            pod=pod.name,
-            revision=pod.revision,
-            node=pod.spec.node_name,
-            time=now,
-            age_seconds=round(pod.age_seconds(workers, now)),
-            **fields,
-        )
 
 
 def _counter_failures(
@@ -174,7 +146,12 @@ def _counter_failures(
     for node, agent in reports.items():
         if isinstance(agent, SourceError):
             failures[node] = SourceError(agent.reason, f"{agent}; until it answers, no pod there is blamed on the CPU")
-        elif not any(pod.cgroup_id in agent.report.pods for pod in by_node[node]):
+        elif not (
+            found := [agent.report.pods[pod.cgroup_id] for pod in by_node[node] if pod.cgroup_id in agent.report.pods]
+        ):
             effect = "throttling and waiting cannot be seen there; check the Helm value agent.cgroupRoot"
             failures[node] = SourceError("NoCgroups", f"has an agent that finds no cgroup for these pods, so {effect}")
+        elif all(each.stalled_seconds is None and each.pressure_seconds is None for each in found):
+            effect = "waiting for a CPU cannot be seen there; boot it with cgroup v2 and the kernel argument psi=1"
+            failures[node] = SourceError("NoPressure", f"has no cpu.pressure files, so {effect}")
     return failures

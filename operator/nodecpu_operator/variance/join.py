@@ -1,17 +1,21 @@
 """Turns two successive snapshots of a pod into a window. No I/O."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
 from nodecpu_core.report import Counters
 from nodecpu_core.window import Group
 from nodecpu_operator.variance import resources
+from nodecpu_operator.variance.continuity import Interruption
 from nodecpu_operator.variance.pods import Pod
 from nodecpu_operator.variance.sources.agents import TimedReport
 from nodecpu_operator.variance.sources.reading import Reading
+from nodecpu_operator.variance.variability import variability
+
+_LEAST_SECONDS = 0.01
+# A sum of floats can shrink when its terms are added in another order.
+_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,38 +55,68 @@ def container_cpu_seconds(before: Snapshot, after: Snapshot) -> Iterator[tuple[s
             yield name, max(0.0, new.cpu_seconds - old.cpu_seconds) if old and new else 0.0
 
 
-def restarted(before: Snapshot, after: Snapshot, containers: Sequence[str]) -> bool:
-    return any(before.container_ids.get(name) != after.container_ids.get(name) for name in containers)
-
-
-def measure(before: Snapshot, after: Snapshot, pod: Pod, workers: Sequence[str]) -> dict[str, Any] | None:
-    """A window's measured fields, or None where a restart or a counter reset lies between the snapshots."""
+def interruption(
+    before: Snapshot, after: Snapshot, pod: Pod, containers: Sequence[str], max_seconds: float
+) -> Interruption | None:
+    """Why the snapshots cannot be subtracted. `containers` are those that do the work or serve the metric."""
     old, new = before.reading, after.reading
-    seconds = new.at - old.at
-    if seconds <= 0 or restarted(before, after, workers) or old.origin != new.origin or new.series < old.series:
-        return None
+    if any(before.container_ids.get(name) != after.container_ids.get(name) or pod.is_down(name) for name in containers):
+        return Interruption.Restarting
+    if old.origin != new.origin:
+        return Interruption.TargetChanging
+    if not _LEAST_SECONDS <= new.at - old.at <= max_seconds:
+        return Interruption.SamplesTooFarApart
+    fell = _fell(old, new)
+    if new.series < old.series and not (fell and _count(new) < _count(old)):
+        return Interruption.SeriesVanishing
+    if fell:
+        return Interruption.SeparateRegistries
+    if _count(new) > _count(old) and not any(total for _, total in new.kinds.values()):
+        return Interruption.NoTimeRecorded
+    return None
+
+
+def _count(reading: Reading) -> float:
+    return sum(count for count, _ in reading.kinds.values())
+
+
+def _fell(old: Reading, new: Reading) -> bool:
+    """Whether the totals cannot both be of one registry, in which nothing ever falls."""
+    if old.created and new.created and old.created != new.created:
+        return True
+    for kind, (old_count, old_total) in old.kinds.items():
+        count, total = new.kinds.get(kind, (0, 0))
+        if count < old_count or total < old_total * (1 - _ROUNDING):
+            return True
+    # Evenly loaded processes all grow, but their rarely filled buckets differ.
+    whole = old.bounds == new.bounds and all(each.buckets and each.buckets[-1] == _count(each) for each in (old, new))
+    return whole and any(now < then for now, then in zip(new.buckets, old.buckets, strict=True))
+
+
+def measure(before: Snapshot, after: Snapshot, pod: Pod, workers: Sequence[str]) -> dict[str, Any]:
+    """The measured fields of a window with no interruption. Its sums are still in the metric's own unit."""
+    old, new = before.reading, after.reading
     groups = {}
-    for kind in old.kinds.keys() | new.kinds.keys():
-        (count, total), (old_count, old_total) = new.kinds.get(kind, (0, 0)), old.kinds.get(kind, (0, 0))
-        if count < old_count or total < old_total:
-            return None
+    for kind, (count, total) in sorted(new.kinds.items()):
+        old_count, old_total = old.kinds.get(kind, (0, 0))
         if count > old_count:
-            groups[kind] = Group(count - old_count, _short(total - old_total))
+            groups[kind] = Group(count - old_count, max(0.0, total - old_total))
     count, total = sum(each.count for each in groups.values()), sum(each.sum_seconds for each in groups.values())
     alone = workers[0] if len(workers) == 1 else None
     container = alone if all(each and alone in each.containers for each in (before.cpu, after.cpu)) else None
+    seconds = new.at - old.at
     return {
         "seconds": round(seconds, 2),
         "count": count,
-        "sum_seconds": _short(total),
-        "groups": dict(sorted(groups.items())) if groups and "" not in groups else None,
-        "variability": _variability(old, new, total),
+        "sum_seconds": total,
+        "groups": groups if groups and "" not in groups else None,
+        "variability": variability(old, new, total / count) if count else None,
         "request_cores": resources.request_cores(pod, container),
         "limit_cores": resources.limit_cores(pod, workers),
     } | _cpu_fields(before.cpu, after.cpu, container, seconds)
 
 
-def _short(value: float) -> float:
+def short(value: float) -> float:
     """Keeps recordings small and readable."""
     return float(f"{value:.4g}")
 
@@ -107,7 +141,7 @@ def _cpu_fields(
     }
     # The metric and the counters are not read at quite the same moments, least of all through Prometheus.
     scale = seconds / (after.at - before.at)
-    return {name: _short(value * scale) for name, value in times.items() if value is not None}
+    return {name: short(value * scale) for name, value in times.items() if value is not None}
 
 
 def _steal_seconds(before: CpuSample, after: CpuSample, cpu_seconds: float) -> float | None:
@@ -118,20 +152,3 @@ def _steal_seconds(before: CpuSample, after: CpuSample, cpu_seconds: float) -> f
         return None
     busy, stolen = after.busy_seconds - before.busy_seconds, after.steal_seconds - before.steal_seconds
     return stolen * min(1, cpu_seconds / busy) if busy > 0 and stolen >= 0 else None
-
-
-def _variability(old: Reading, new: Reading, total_seconds: float) -> float | None:
-    """Standard deviation over mean, taking each message to lie in the middle of its bucket."""
-    if old.bounds != new.bounds or len(new.bounds) < 2:
-        return None
-    cumulative = [0.0, *(now - then for now, then in zip(new.buckets, old.buckets, strict=True))]
-    counts = [upper - lower for lower, upper in pairwise(cumulative)]
-    if min(counts) < 0 or sum(count > 0 for count in counts) < 2:
-        return None  # Within one bucket, nothing is known of the spread.
-    middles = [(lower + upper) / 2 for lower, upper in pairwise([0.0, *new.bounds])]
-    if math.isinf(middles[-1]):
-        bounded = sum(count * middle for count, middle in zip(counts[:-1], middles, strict=False))
-        middles[-1] = max(new.bounds[-2], (total_seconds - bounded) / (counts[-1] or math.inf))
-    mean = sum(count * middle for count, middle in zip(counts, middles, strict=True)) / cumulative[-1]
-    variance = sum(count * (middle - mean) ** 2 for count, middle in zip(counts, middles, strict=True)) / cumulative[-1]
-    return round(math.sqrt(variance) / mean, 3) if mean > 0 and math.isfinite(variance) else None

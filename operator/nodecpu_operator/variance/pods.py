@@ -139,12 +139,14 @@ class Pod(_Part):
         statuses = self.status.container_statuses + self.status.init_container_statuses
         return next((status for status in statuses if status.name == name), None)
 
+    def is_down(self, container: str) -> bool:
+        status = self.container_status(container)
+        return status is not None and status.state.running is None
+
     def age_seconds(self, containers: Iterable[str], now: float) -> float:
-        """The time since the last of these containers started, which is 0 while one of them is down."""
+        """The time since the last of these containers started."""
         starts = [datetime.fromisoformat(self.metadata.creation_timestamp).timestamp()]
         for status in filter(None, map(self.container_status, containers)):
-            if status.state.running is None:
-                return 0.0
-            if status.state.running.started_at:
+            if status.state.running and status.state.running.started_at:
                 starts.append(status.state.running.started_at.timestamp())
         return max(0.0, now - max(starts))

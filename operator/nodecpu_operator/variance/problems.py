@@ -1,7 +1,7 @@
 """Turns what failed in a window into a condition."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 from nodecpu_core.model import Condition
 from nodecpu_operator.conditions import condition
@@ -30,3 +30,12 @@ class Problems:
             others = f" (and {counts[reason] - 1} more of {total})" if counts[reason] > 1 else ""
             sentences.append(f"{noun} {name}{others} {self.lasting[name]}.")
         return condition(kind, False, reasons[0], " ".join(sentences))
+
+
+def with_problems(found: Condition, problems: Sequence[SourceError]) -> Condition:
+    """Add problems that belong to no one pod or node. Their messages are whole sentences, but for the full stop."""
+    if not problems:
+        return found
+    reason = found.reason if found.status == "False" else problems[0].reason
+    sentences = [found.message, *(f"{problem}." for problem in problems)]
+    return condition(found.type, False, reason, " ".join(sentences).strip())

@@ -34,12 +34,16 @@ class Workers:
         # A mesh proxy can be as busy as the worker, and often serves the worker's metrics as well as its own.
         names = [each.name for each in containers if not each.is_mesh_proxy] or [each.name for each in containers]
         total = sum(self._cpu_seconds.get(name, 0) for name in names)
+        if not total:
+            return [name for name in names if not pod.is_down(name)] or names
         busy = [name for name in names if self._cpu_seconds.get(name, 0) >= _WORKER_SHARE * total]
-        return [serving] if total and serving in busy else busy or names
+        return [serving] if serving in busy else busy or names
 
-    def misnamed(self, pod: Pod) -> SourceError | None:
-        if not self._spec.container or pod.container(self._spec.container):
-            return None
+    def problems(self, pods: Iterable[Pod]) -> list[SourceError]:
+        named = self._spec.container
+        pod = min((pod for pod in pods if named and not pod.container(named)), key=lambda pod: pod.name, default=None)
+        if pod is None:
+            return []
         names = ", ".join(each.name for each in pod.lasting_containers())
-        problem = f"runs no container named {self._spec.container}, so its worker is chosen by CPU use"
-        return SourceError("ContainerNotFound", f"{problem}; set spec.container to one of: {names}")
+        problem = f"Pod {pod.name} runs no container named {named}, so its worker is chosen by CPU use"
+        return [SourceError("ContainerNotFound", f"{problem}; set spec.container to one of: {names}")]

@@ -1,10 +1,12 @@
 import asyncio
 import gzip
+import json
 
+import pytest
 import requests
 from aiohttp import web
 
-from tests.harness.client import pods
+from tests.harness.client import ApiError, pods
 from tests.harness.objects import ensure_namespace, make_monitor
 from tests.harness.processes import free_port
 from tests.harness.simulated_fleet import METRIC
@@ -75,6 +77,25 @@ def test_each_fault_becomes_a_condition_that_names_the_cause_and_the_fix(cluster
     assert "spec.selector" in wait_for_reason(api, "selector", "Ready", "InvalidSelector")
     assert "prometheus.url" in wait_for_reason(api, "unconfigured", "Ready", "PrometheusNotConfigured")
     assert elsewhere.scrapes == workers["host"].scrapes == 0
+
+
+def test_a_pair_of_counters_in_an_unknown_unit_is_compared_and_says_so(cluster, api, fleet):
+    async def counting(request):
+        calls = asyncio.get_running_loop().time()
+        return web.Response(text=f"busy_total {calls * 30}\ncalls_total {calls}\n")
+
+    for worker in fleet.add_workload("consumer", ["fast"] * 2):
+        worker.handler = counting
+    pair = {"name": "busy_total", "countName": "calls_total", "port": "http"}
+    make_monitor(api, "consumer", metric=pair, container="mian")
+    operator = cluster.start_operator()
+    assert "set metric.unit" in wait_for_reason(api, "consumer", "MetricsAvailable", "UnitUnknown")
+    assert "one of: main" in wait_for_reason(api, "consumer", "CpuCountersAvailable", "ContainerNotFound")
+    wait_for_reason(api, "consumer", "Ready", "Comparing")
+    window = json.loads(operator.get("/v1/namespaces/default/monitors/consumer/recording").text.splitlines()[0])
+    assert (window["unitUnknown"], window["requestCores"], window["nodeCpus"]) == (True, 0, 4)
+    with pytest.raises(ApiError, match="countName the counter of messages"):
+        make_monitor(api, "same", metric=pair | {"countName": "busy_total"})
 
 
 def test_bad_pods_and_a_greedy_tenant_hold_up_nobody(cluster, api, fleet):

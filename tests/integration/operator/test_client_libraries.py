@@ -82,8 +82,8 @@ async def test_node_js(read, node_modules, tmp_path, style):
         served = eventually(lambda: requests.get(f"http://127.0.0.1:{port}", timeout=5))
         assert ("# EOF" in served.text) == (style == "openmetrics")
         jobs = await read(port, "job_duration_ms", group_by=["kind"])
-        assert jobs.kinds == {"mail": (2, 0.02), "video": (1, 2)}
-        assert (list(jobs.bounds), list(jobs.buckets)) == ([0.01, 1, float("inf")], [1, 2, 3])
+        assert jobs.kinds == {"mail": (2, 20), "video": (1, 2000)}
+        assert (list(jobs.bounds), list(jobs.buckets)) == ([10, 1000, float("inf")], [1, 2, 3])
         assert (await read(port, "idle_seconds")).kinds == {"": (0, 0)}
 
 

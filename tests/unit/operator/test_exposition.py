@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from prometheus_client import CollectorRegistry, Histogram, generate_latest
+from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
 from prometheus_client.openmetrics.exposition import generate_latest as generate_openmetrics
 
 from nodecpu_core.monitor import Metric
@@ -50,18 +50,28 @@ def test_spellings(text):
     assert read(text).kinds == read(text, match_labels={"absent": ""}).kinds == {"": (3, 6)}
 
 
-@pytest.mark.parametrize(
-    ("name", "unit", "seconds"),
-    [
-        ("t_ms", None, 2),
-        ("t_milliseconds", None, 2),
-        ("ms_job_seconds", None, 2000),
-        ("t", None, 2000),
-        ("t", "milliseconds", 2),
-    ],
-)
-def test_units(name, unit, seconds):
-    assert read(f"{name}_sum 2000\n{name}_count 1\n", name=name, unit=unit).kinds == {"": (1, seconds)}
+@pytest.mark.parametrize("generate", [generate_latest, generate_openmetrics])
+def test_a_pair_of_counters(generate):
+    registry = CollectorRegistry()
+    time = Counter("busy", "Time in microseconds", ["model"], registry=registry)
+    calls = Counter("calls", "h", ["model"], registry=registry)
+    pair = {"name": "busy_total", "count_name": "calls_total"}
+    assert read(generate(registry), **pair).kinds == {}
+    for model, count, total in [("a", 2, 900), ("b", 1, 50)]:
+        calls.labels(model).inc(count)
+        time.labels(model).inc(total)
+    reading = read(generate(registry), 7, **pair, group_by=["model"])
+    assert (reading.kinds, reading.stated_unit) == ({"a": (2, 900), "b": (1, 50)}, "microseconds")
+    assert read(generate(registry), **pair, match_labels={"model": "b"}).kinds == {"": (1, 50)}
+    for metric, said in [
+        ({"name": "busy_total"}, "set metric.countName"),
+        ({"name": "busy"}, "set metric.countName"),
+        (pair | {"count_name": "cals"}, "has busy_total without a matching cals"),
+        (pair | {"name": "bsy"}, "has calls_total without a matching bsy"),
+        ({"name": "bsy", "count_name": "cals"}, "no counter named bsy"),
+    ]:
+        with pytest.raises(SourceError, match=said):
+            read(generate(registry), **metric)
 
 
 @pytest.mark.parametrize(
@@ -71,6 +81,7 @@ def test_units(name, unit, seconds):
         ("job_seconds_count 3\n", {}, "WrongType"),
         ("job_seconds_count 3\njob_seconds_sum +Inf\n", {}, "BadValue"),
         ("job_seconds_count -3\njob_seconds_sum 1\n", {}, "BadValue"),
+        ("job_seconds_count 3\njob_seconds_sum 1e308\n", {}, "BadValue"),
         ("job_seconds_count three\n", {}, "Malformed"),
         (b'job_seconds_count{a="\xff"} 1\n', {"group_by": ["a"]}, "Malformed"),
         ("x" * 300_000, {}, "Malformed"),

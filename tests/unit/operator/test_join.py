@@ -59,7 +59,7 @@ def test_counters_are_stretched_to_the_metrics_interval():
     ],
 )
 def test_no_window_spans_a_reset(after):
-    assert measure(look(reading(0, {"a": (10, 10)})), after) is None
+    assert join.interruption(look(reading(0, {"a": (10, 10)})), after, pod(), ["main"], 300)
 
 
 def test_a_cgroup_reset_costs_only_the_counters_and_a_new_kind_counts_from_zero():

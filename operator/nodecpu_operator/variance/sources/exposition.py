@@ -6,26 +6,43 @@ from functools import lru_cache
 
 from prometheus_client.parser import parse_labels
 
+from nodecpu_core import units
 from nodecpu_core.monitor import Metric
-from nodecpu_operator.variance.sources.reading import Reading, SourceError, Tally, family_name, missing_metric
+from nodecpu_operator.variance.sources.reading import (
+    Reading,
+    SourceError,
+    Tally,
+    family_name,
+    given_unit,
+    missing_metric,
+    series_names,
+    wrong_type,
+)
 
 _MAX_LINE_BYTES = 256 * 1024
 _MAX_CACHED_LABEL_BYTES = 512
 _MAX_HISTOGRAMS = 500
+_MAX_HELP_BYTES = 1000
 _HISTOGRAM = re.compile(rb"\n# TYPE (\S{1,256}) (?:histogram|summary)\b")
 _LABELS = rb'(?:[^"}\n]++|"(?:[^"\\\n]++|\\.)*+")*+'
 _BOUND = re.compile(rb'(?:^|,)\s*le="([^"]*)"')
 
 
+# Each pattern starts with a literal, which is what makes the search fast.
 @lru_cache(maxsize=1024)
-def _patterns(name: str) -> tuple[re.Pattern[bytes], re.Pattern[bytes]]:
-    """A sample of the family, and its TYPE line. Starting with a literal is what makes the search fast."""
-    family = re.escape(name.encode())
-    return (
-        re.compile(rb"\n%s_(sum|count|bucket)(?=[ \t{])[ \t]*+(?:\{(%s)\})?[ \t]*+(\S*)" % (family, _LABELS)),
-        # OpenMetrics declares a counter without the ending that its samples have.
-        re.compile(rb"\n# TYPE %s(?:_total)? (\w+)" % family.removesuffix(b"_total")),
-    )
+def _sample_pattern(name: str, ending: bytes) -> re.Pattern[bytes]:
+    return re.compile(rb"\n%s%s(?=[ \t{])[ \t]*+(?:\{(%s)\})?[ \t]*+(\S*)" % (_escaped(name), ending, _LABELS))
+
+
+@lru_cache(maxsize=1024)
+def _metadata_pattern(name: str) -> re.Pattern[bytes]:
+    # OpenMetrics declares a counter without the ending that its samples have.
+    family = _escaped(name.removesuffix("_total"))
+    return re.compile(rb"\n# (TYPE|UNIT|HELP) %s(?:_total)? (.{0,%d})" % (family, _MAX_HELP_BYTES))
+
+
+def _escaped(name: str) -> bytes:
+    return re.escape(name.encode())
 
 
 def _parse(text: bytes) -> Mapping[str, str]:
@@ -63,41 +80,51 @@ class Exposition(Lines):
         super().__init__()
         self._metric = metric
         self._name = family_name(metric)
-        self._sample, self._declaration = _patterns(self._name)
+        # The part that each pattern finds, unless the series' ending says.
+        self._samples = {"": _sample_pattern(self._name, b"_(sum|count|bucket|created)")}
+        if metric.count_name:
+            self._samples = {part: _sample_pattern(name, b"()") for part, name in series_names(metric).items()}
         self._matchers = list((metric.match_labels or {}).items())
         self._tally = Tally(metric)
-        self._type: str | None = None
+        self._needs_unit = given_unit(metric) is None
+        self._metadata: dict[bytes, str] = {}
         self._sampled = False
 
     def reading(self, at: float, origin: str) -> Reading:
         if self._sampled and not self._tally.series and self._matchers:
             raise SourceError("NoMatchingSeries", f"has no series of {self._name} that matches metric.matchLabels")
-        if not self._sampled and self._type is None:
-            raise missing_metric(self._metric, self.histograms)
-        # A histogram with labels has no samples until its first message, and then it reads as zero.
-        if not self._sampled and self._type not in ("histogram", "summary"):
-            others = ", ".join(sorted(self.histograms)[:5]) or "none"
-            fix = f"name a histogram or summary of processing time (it has: {others})"
-            raise SourceError("WrongType", f"serves {self._name} as a {self._type}; {fix}")
-        return self._tally.reading(at, origin)
+        kind = self._metadata.get(b"TYPE")
+        # A metric with labels has no samples until its first message, and then it reads as zero.
+        if not self._sampled and kind not in (("counter",) if self._metric.count_name else ("histogram", "summary")):
+            if kind is None or self._metric.count_name:
+                raise missing_metric(self._metric, self.histograms)
+            raise wrong_type(self._metric, kind[:20], self.histograms)
+        unit = None
+        if self._needs_unit:
+            unit = units.from_metadata(self._metadata.get(b"UNIT", ""), self._metadata.get(b"HELP", ""))
+        return self._tally.reading(at, origin, unit)
 
     def _scan(self, text: bytes) -> None:
-        for part, label_text, value in self._sample.findall(text):
-            self._sampled = True
-            try:
-                labels = self._labels(part, label_text)
-                if all(labels.get(name, "") == wanted for name, wanted in self._matchers):
-                    self._tally.add(part.decode(), labels, float(value))
-            except ValueError as error:
-                line = f"{self._name}_{part.decode()}"
-                raise SourceError("Malformed", f"serves a {line} line that is not in the Prometheus format") from error
+        for only_part, pattern in self._samples.items():
+            for ending, label_text, value in pattern.findall(text):
+                part = only_part or ending.decode()
+                self._sampled |= part != "created"  # Counters have this series too.
+                try:
+                    labels = self._labels(part, label_text)
+                    if all(labels.get(name, "") == wanted for name, wanted in self._matchers):
+                        self._tally.add(part, labels, float(value))
+                except ValueError as error:
+                    line = series_names(self._metric)[part]
+                    problem = f"serves a {line} line that is not in the Prometheus format"
+                    raise SourceError("Malformed", problem) from error
         if not self._sampled:
             super()._scan(text)
-            if declared := self._declaration.search(text):
-                self._type = declared[1].decode()
+        if self._needs_unit or not self._sampled:
+            for keyword, said in _metadata_pattern(self._name).findall(text):
+                self._metadata[keyword] = said.decode(errors="replace").strip()
 
-    def _labels(self, part: bytes, text: bytes) -> Mapping[str, str]:
-        if self._matchers or (self._metric.group_by and part != b"bucket"):
+    def _labels(self, part: str, text: bytes) -> Mapping[str, str]:
+        if self._matchers or (self._metric.group_by and part in ("count", "sum")):
             return (_parse_cached if len(text) <= _MAX_CACHED_LABEL_BYTES else _parse)(text)
         bound = _BOUND.search(text)
         return {"le": bound[1].decode()} if bound else {}

@@ -1,0 +1,67 @@
+"""Whether one pod's snapshots can be subtracted, and what to say when they keep on breaking. No I/O."""
+
+import math
+from enum import Enum
+
+from nodecpu_operator.variance.sources.reading import SourceError
+
+# After totals fall, these windows are either a new process's warm-up or jumps between processes.
+_WINDOWS_HELD_AFTER_FALL = 3
+_SECOND_FALL_WITHIN_WINDOWS = 20
+_STEADY_WINDOWS_TO_RECOVER = 30
+_RESTART_LAG_WINDOWS = 2
+_LASTING_WINDOWS = 3
+
+
+class Interruption(Enum):
+    """Why there is no window between two snapshots. The value follows the pod's name in a condition."""
+
+    Restarting = "has a container that keeps restarting or is down; see why with kubectl describe pod"
+    TargetChanging = (
+        "is reported by a different Prometheus target in each window; make its scrapes succeed, "
+        "or choose one job with metric.matchLabels"
+    )
+    SeriesVanishing = "drops series of the metric in each window; stop it expiring them, or shorten spec.window"
+    SamplesTooFarApart = "has samples that are out of order or over 5 minutes apart; scrape it more often"
+    NoTimeRecorded = "counts messages but records no time for them; check metric.name, or record fractions of its unit"
+    SeparateRegistries = (
+        "has totals that keep falling or starting anew while its container runs on, as when several worker processes "
+        "each serve their own registry behind one port; make them share one (PROMETHEUS_MULTIPROC_DIR in Python, "
+        "AggregatorRegistry in Node.js), or run one process in each pod, and never reset or expire its series"
+    )
+
+
+class Continuity:
+    __slots__ = ("_last", "_separate", "_windows_interrupted", "_windows_since_fall", "_windows_since_restart")
+
+    def __init__(self) -> None:
+        self._last: Interruption | None = None
+        self._windows_interrupted = 0
+        self._windows_since_fall = self._windows_since_restart = math.inf
+        self._separate = False
+
+    def admit(self, interruption: Interruption | None, *, any_container_restarted: bool) -> bool:
+        """Take how one window went, and say whether it may be judged."""
+        self._windows_since_fall += 1
+        self._windows_since_restart += 1
+        # The pod's status and its metric tell of a restart at different times, and either may be first.
+        if any_container_restarted:
+            self._windows_since_restart = 0
+            self._windows_since_fall = self._windows_since_fall if self._separate else math.inf
+        if interruption is Interruption.SeparateRegistries and self._windows_since_restart <= _RESTART_LAG_WINDOWS:
+            interruption = Interruption.Restarting
+        self._last = interruption
+        self._windows_interrupted = self._windows_interrupted + 1 if interruption else 0
+        # One fall is a process that restarted inside its container.
+        if interruption is Interruption.SeparateRegistries:
+            self._separate |= self._windows_since_fall <= _SECOND_FALL_WITHIN_WINDOWS
+            self._windows_since_fall = 0
+        elif self._windows_since_fall >= _STEADY_WINDOWS_TO_RECOVER:
+            self._separate = False
+        return not (interruption or self._separate or self._windows_since_fall <= _WINDOWS_HELD_AFTER_FALL)
+
+    @property
+    def problem(self) -> SourceError | None:
+        lasting = self._last if self._windows_interrupted >= _LASTING_WINDOWS else None
+        cause = Interruption.SeparateRegistries if self._separate else lasting
+        return SourceError(cause.name, cause.value) if cause else None

@@ -1,0 +1,82 @@
+"""Holds one unit for all of a monitor's pods, from window to window. No I/O."""
+
+from collections.abc import Collection, Sequence
+
+import msgspec
+
+from nodecpu_core import units
+from nodecpu_core.monitor import Metric
+from nodecpu_core.units import Figures, TimeUnit
+from nodecpu_core.window import Group, Window
+from nodecpu_operator.variance.join import short
+from nodecpu_operator.variance.sources.reading import Reading, SourceError, family_name, given_unit
+
+# A unit that the figures gave is dropped only when this many windows in a row rule it out.
+_WINDOWS_TO_DROP = 10
+_FEWEST_MESSAGES = 3
+
+
+class UnitChoice:
+    def __init__(self, metric: Metric) -> None:
+        self._name = family_name(metric)
+        self._given = given_unit(metric)
+        self._stated: set[TimeUnit] = set()
+        self._inferred: TimeUnit | None = None
+        self._windows_against = 0
+        self._pending: list[Window] = []
+        self._unsettled = False
+
+    @property
+    def unit(self) -> TimeUnit | None:
+        if self._given or len(self._stated) > 1:
+            return self._given
+        return next(iter(self._stated), self._inferred)
+
+    @property
+    def problem(self) -> SourceError | None:
+        if self.unit or not (self._stated or self._unsettled):
+            return None
+        why = "neither its name, its page nor its figures settle it"
+        if self._stated:
+            why = f"the pods say {' and '.join(sorted(self._stated))}"
+        effect = "Pods are still compared, but no time is shown and no cause is ruled out; set metric.unit"
+        return SourceError("UnitUnknown", f"The unit of {self._name} is not known: {why}. {effect}")
+
+    def observe(self, readings: Collection[Reading], windows: Sequence[Window]) -> None:
+        """Take every pod's latest reading, and the windows, whose sums are in the metric's own unit."""
+        self._stated = {reading.stated_unit for reading in readings if reading.stated_unit} or self._stated
+        if self._given or self._stated:
+            return
+        self._pending += [window for window in windows if window.count >= 1]
+        if sum(window.count for window in self._pending) < _FEWEST_MESSAGES:
+            return
+        figures, self._pending = _pooled(readings, self._pending), []
+        against = self._inferred and units.ruled_out(self._inferred, figures)
+        self._windows_against = self._windows_against + 1 if against else 0
+        if self._inferred is None or self._windows_against >= _WINDOWS_TO_DROP:
+            self._inferred, self._windows_against = units.from_figures(figures), 0
+        self._unsettled = self._inferred is None
+
+    def in_seconds(self, window: Window) -> Window:
+        """The window with its sums in seconds, or else marked as being in an unknown unit."""
+        unit = self.unit
+        scale = units.SECONDS_IN[unit] if unit else 1
+        groups = window.groups and {
+            kind: Group(group.count, short(group.sum_seconds * scale)) for kind, group in window.groups.items()
+        }
+        total = short(window.sum_seconds * scale)
+        return msgspec.structs.replace(window, sum_seconds=total, groups=groups, unit_unknown=unit is None)
+
+
+def _pooled(readings: Collection[Reading], windows: Sequence[Window]) -> Figures:
+    # Busy time is compared with CPU time, so both must be of the same pods.
+    counted = [window for window in windows if window.cpu_seconds is not None]
+    windows = counted or windows
+    total, seconds = sum(each.sum_seconds for each in windows), sum(each.seconds for each in windows)
+    wanted = sum((each.cpu_seconds or 0) + (each.throttled_seconds or 0) + (each.wait_seconds or 0) for each in counted)
+    return Figures(
+        mean=total / sum(each.count for each in windows),
+        bounds=max((each.bounds[:-1] for each in readings if not each.native), key=len, default=()),
+        busy=total / seconds,
+        wanted_cores=wanted / seconds if counted else None,
+    )
