@@ -9,15 +9,15 @@ metadata:
 apiVersion: scheduling.k8s.io/v1
 kind: PriorityClass
 metadata:
-  name: nodecpu-agent
+  name: nodecpu-agent-1000
   labels:
     app.kubernetes.io/component: agent
     app.kubernetes.io/instance: nodecpu
     app.kubernetes.io/name: nodecpu
     app.kubernetes.io/version: 0.1.0
 value: 1000
-preemptionPolicy: PreemptLowerPriority
-description: Lets the nodecpu agent onto nodes that are already full.
+preemptionPolicy: Never
+description: Puts the nodecpu agent ahead of ordinary pods that wait for room on its node.
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -352,7 +352,7 @@ spec:
         kubernetes.io/os: linux
       tolerations:
       - operator: Exists
-      priorityClassName: nodecpu-agent
+      priorityClassName: nodecpu-agent-1000
       initContainers:
       - name: pmu-probe
         command:

@@ -34,10 +34,11 @@ agent:
     limits: {memory: 128Mi}
   # An existing class to use in place of the chart's own.
   priorityClassName: ""
-  # The chart's own class. On a full node the agent displaces a pod of lower priority, unless the policy is Never.
+  # The chart's own class. On a full node the agent waits for room, and `kubectl nodecpu nodes` says so.
+  # With PreemptLowerPriority it evicts a pod of lower priority instead.
   priorityClass:
     value: 1000
-    preemptionPolicy: PreemptLowerPriority
+    preemptionPolicy: Never
   nodeSelector:
     kubernetes.io/os: linux
   tolerations:
@@ -122,3 +123,6 @@ monitoring:
 uninstall:
   # Remove the Node labels, pod flags and profiles on `helm uninstall`.
   cleanup: true
+
+# Leave this as it is. It tells these defaults from the older ones that `helm upgrade --reuse-values` carries over.
+valuesVersion: 2

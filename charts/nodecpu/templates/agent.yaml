@@ -3,10 +3,12 @@
 apiVersion: scheduling.k8s.io/v1
 kind: PriorityClass
 metadata:
-  {{- include "nodecpu.clusterMetadata" (list $ "agent") | nindent 2 }}
+  name: {{ include "nodecpu.priorityClassName" $ }}
+  labels:
+    {{- include "nodecpu.labels" (list $ "agent") | nindent 4 }}
 value: {{ int $agent.priorityClass.value }}
-preemptionPolicy: {{ $agent.priorityClass.preemptionPolicy }}
-description: Lets the nodecpu agent onto nodes that are already full.
+preemptionPolicy: {{ include "nodecpu.preemptionPolicy" $ }}
+description: Puts the nodecpu agent ahead of ordinary pods that wait for room on its node.
 {{- end }}
 ---
 apiVersion: apps/v1
@@ -27,7 +29,7 @@ spec:
     spec:
       {{- include "nodecpu.podSpec" (list $ "agent" $agent) | nindent 6 }}
       {{- if not $agent.priorityClassName }}
-      priorityClassName: nodecpu-agent
+      priorityClassName: {{ include "nodecpu.priorityClassName" $ }}
       {{- end }}
       initContainers:
         {{- /* The PMU level changes only at boot, so only this short-lived container needs a capability. */}}
