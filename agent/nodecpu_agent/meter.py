@@ -6,6 +6,7 @@ from typing import NamedTuple
 import psutil
 
 from nodecpu_agent import files
+from nodecpu_agent.ceiling import idle_ceiling_mhz
 from nodecpu_agent.current_speed import CurrentSpeed
 from nodecpu_agent.hardware import topology
 from nodecpu_agent.hardware.cpuinfo import CpuInfo, read_cpuinfo
@@ -13,7 +14,7 @@ from nodecpu_agent.hardware.inventory import Inventory, read_inventory
 from nodecpu_agent.probes.prober import FIRST_SURVEY_SECONDS, Peaks, Prober, Round
 from nodecpu_agent.spec import Measured, build_spec, peaks_in
 from nodecpu_agent.steady import SteadyPeaks, siblings_busy
-from nodecpu_core.profile import Frequency, Pmu, ProfileSpec
+from nodecpu_core.profile import Frequency, Pmu, ProfileSpec, bears_out
 from nodecpu_core.report import NodeSpeed
 
 _SURVEY_SECONDS = 0.02
@@ -59,11 +60,19 @@ class Meter:
         self.spec = self._build()
 
     def _start_afresh(self) -> None:
+        start = node_times()
         self._surveyed = self._prober.survey(self._inventory.kinds, FIRST_SURVEY_SECONDS)
+        others_share = node_times().busy_share_since(start) - 1 / self._inventory.cpu.logical_cpus
         self._steady = SteadyPeaks(self._surveyed)
+        self._ceiling_mhz = idle_ceiling_mhz(self._inventory, self._surveyed.mhz[0], others_share)
 
     def _build(self) -> ProfileSpec:
-        measured = Measured(self._steady.peaks, self._prober.benchmark, self._prober.unmeasured_reason)
+        peaks = self._steady.peaks
+        if self._ceiling_mhz:
+            best_mhz = max(self._ceiling_mhz, peaks.mhz[0] or 0)
+            disproved = bears_out(best_mhz, self._inventory.frequency.reported_max_mhz or 0)
+            self._ceiling_mhz = None if disproved else best_mhz
+        measured = Measured(peaks, self._prober.benchmark, self._prober.unmeasured_reason, self._ceiling_mhz)
         return build_spec(self._inventory, self._pmu, self._boot_id, measured)
 
     @property
@@ -72,11 +81,19 @@ class Meter:
         return self._inventory.frequency.governor not in (None, "performance")
 
     def resume(self, published: ProfileSpec) -> None:
-        """Start from the figures in the profile, if they were taken on this boot and under these conditions."""
+        """Start from the figures in the profile, if they were taken on this boot and under these conditions.
+
+        A ceiling outlasts a reboot too, since the machine may never be idle enough to find it again.
+        """
         with self._lock:
-            if published.boot_id == self._boot_id and _conditions(published) == _conditions(self._inventory):
+            if _conditions(published) != _conditions(self._inventory):
+                return
+            if published.boot_id == self._boot_id:
                 self._steady.resume(peaks_in(published, self._prober.benchmark))
-                self.spec = self._build()
+            rates = published.frequency or Frequency()
+            if rates.max_mhz and rates.max_mhz < (rates.reported_max_mhz or 0):
+                self._ceiling_mhz = rates.max_mhz
+            self.spec = self._build()
 
     def probe(self) -> None:
         """Run one round. The last of each period also reconsiders `spec`."""
@@ -116,3 +133,6 @@ class Meter:
             clocks[clocks.index(top)] = max(top, *(one.mhz or 0 for one in self._rounds))
         score = max(self._surveyed.score or 0, *(one.score for one in self._rounds))
         self._steady.add(Peaks(tuple(clocks), score), self._inventory, busy_share)
+        if clocks[0] and not self._ceiling_mhz:
+            best_mhz = max(clocks[0], self._steady.peaks.mhz[0] or 0)
+            self._ceiling_mhz = idle_ceiling_mhz(self._inventory, best_mhz, busy_share)

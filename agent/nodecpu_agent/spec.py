@@ -12,6 +12,8 @@ class Measured:
     peaks: Peaks
     benchmark: str
     unmeasured_reason: str | None = None
+    ceiling_mhz: float | None = None
+    """What the chip can reach, where the kernel overstates that."""
 
 
 def _whole_mhz(mhz: float | None) -> int | None:
@@ -23,7 +25,8 @@ def build_spec(inventory: Inventory, pmu: Pmu, boot_id: str | None, measured: Me
     clocks = [_whole_mhz(mhz) for mhz in (measured.peaks.mhz if measured else [None] * len(inventory.kinds))]
     measured_mhz = max(filter(None, clocks), default=None)
     reported_mhz = inventory.frequency.reported_max_mhz
-    max_mhz = max(filter(None, (measured_mhz, reported_mhz)), default=None)
+    ceiling_mhz = _whole_mhz(measured.ceiling_mhz) if measured else None
+    max_mhz = max(filter(None, (measured_mhz, ceiling_mhz or reported_mhz)), default=None)
 
     cpu = inventory.cpu
     capacities = [(cpu.logical_cpus, measured_mhz or max_mhz)]

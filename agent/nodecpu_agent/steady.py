@@ -10,7 +10,7 @@ PERIOD_SECONDS = 180
 # Noise mostly makes a probe read low, so a rise is believed sooner than a fall.
 _RISE, _RISE_PERIODS = 1.03, 3
 _FALL, _TYPICAL_FALL, _FALL_PERIODS = 0.97, 0.95, 7
-_TURBO_BUSY_SHARE = 0.1
+TURBO_BUSY_SHARE = 0.1
 _SIBLINGS_BUSY_SHARE = 0.5
 
 
@@ -64,7 +64,7 @@ class SteadyPeaks:
         new_mhz, old_mhz = pairs[0] if pairs else (1.0, 1.0)
         # Busy cores share one turbo budget. Only on bare metal is this node's load all the load there is.
         in_turbo = bool(pairs) and new_mhz > (1.03 * rates.base_mhz if rates.base_mhz else 0.75 * old_mhz)
-        turbo_shared = in_turbo and not inventory.machine.hypervisor and busy_share > _TURBO_BUSY_SHARE
+        turbo_shared = in_turbo and not inventory.machine.hypervisor and busy_share > TURBO_BUSY_SHARE
         for clock, mhz in zip(self._clocks, reading.mhz, strict=True):
             clock.add(mhz, (clock.value or 0) if turbo_shared else 0)
 

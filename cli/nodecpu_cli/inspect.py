@@ -21,8 +21,9 @@ def inspect(output: FormatOption = Format.TEXT, root: RootOption = None) -> None
     from nodecpu_agent import files, pmu
     from nodecpu_agent.hardware.cpuinfo import read_cpuinfo
     from nodecpu_agent.hardware.inventory import NoCpus, read_inventory
-    from nodecpu_agent.probes.prober import FIRST_SURVEY_SECONDS, Prober
-    from nodecpu_agent.spec import Measured, build_spec
+    from nodecpu_agent.meter import Meter
+    from nodecpu_agent.probes.prober import Prober
+    from nodecpu_agent.spec import build_spec
     from nodecpu_cli.inspect_text import describe
     from nodecpu_core.model import Metadata
     from nodecpu_core.profile import NodeCpuProfile
@@ -40,10 +41,7 @@ def inspect(output: FormatOption = Format.TEXT, root: RootOption = None) -> None
     if root:
         name, spec = root.resolve().name, build_spec(inventory, pmu.listed_pmu(tree), None, None)
     else:
-        prober = Prober()
-        peaks = prober.survey(inventory.kinds, FIRST_SURVEY_SECONDS)
-        measured = Measured(peaks, prober.benchmark, prober.unmeasured_reason)
-        name, spec = os.uname().nodename, build_spec(inventory, pmu.probe_pmu(tree, info), tree.boot_id(), measured)
+        name, spec = os.uname().nodename, Meter(tree, info, pmu.probe_pmu(tree, info), Prober(), 1).spec
     profile = NodeCpuProfile(metadata=Metadata(name=name.lower() or "captured"), spec=spec)
     if not print_data(profile.wire(), output):
         console().print(describe(profile, info.line("cpu MHz")))

@@ -87,6 +87,8 @@ def _notes(rates: Frequency, cpu_mhz_line: str | None) -> Iterator[str]:
     limit = rates.reported_max_mhz
     if limit and rates.measured_mhz and rates.measured_mhz > limit * (1 + _MISLEADING):
         yield f"The CPU really runs {rates.measured_mhz / limit - 1:.0%} above the kernel's limit."
+    elif limit and rates.max_mhz and rates.max_mhz < limit:
+        yield f"The kernel states {limit} MHz, but the CPU reaches only {rates.max_mhz} MHz even when it is idle."
     elif limit and not rates.measured_mhz and rates.boost is not False and limit <= (rates.base_mhz or 0) + 1:
         yield "The kernel's limit is only the base clock. If this CPU has turbo, only a measurement would show it."
 

@@ -14,6 +14,16 @@ Text = Annotated[str, Field(min_length=1, max_length=256)]
 PmuLevel = Literal["none", "architectural", "standard", "enhanced", "unknown"]
 
 
+def may_be_overstated(model: str | None, reported_max_mhz: int) -> bool:
+    """A server's plausible limit is believed: a sound one misses it by a quarter whenever its other cores only doze."""
+    return reported_max_mhz > 5000 or not any(name in (model or "").lower() for name in ("xeon", "epyc"))
+
+
+def bears_out(reached_mhz: float, reported_max_mhz: int) -> bool:
+    """Whether a clock is so near the kernel's limit that favoured cores or load explain the rest."""
+    return reached_mhz >= 0.88 * reported_max_mhz
+
+
 class Machine(Model):
     """The machine that the node runs on."""
 
@@ -69,7 +79,8 @@ class Frequency(Model):
     """Clock rates in MHz. The `cpu MHz` line of /proc/cpuinfo is never used."""
 
     max_mhz: Megahertz | None = None
-    """The true maximum: the higher of measuredMHz and reportedMaxMHz."""
+    """The true maximum: the higher of measuredMHz and reportedMaxMHz. Where even an idle machine stays far below
+    reportedMaxMHz, it is the highest clock that was measured."""
     max_source: Literal["Measured", "Cpufreq"] | None = None
     """Which of the two gave maxMHz."""
     measured_mhz: Megahertz | None = None

@@ -180,7 +180,8 @@ spec:
                     maximum: 20000
                     minimum: 1
                     type: integer
-                    description: 'The true maximum: the higher of measuredMHz and reportedMaxMHz.'
+                    description: 'The true maximum: the higher of measuredMHz and reportedMaxMHz. Where even an idle machine
+                      stays far below reportedMaxMHz, it is the highest clock that was measured.'
                   maxSource:
                     enum:
                     - Measured

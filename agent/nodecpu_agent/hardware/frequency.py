@@ -77,6 +77,15 @@ def _policy_cap_mhz(tree: files.Tree, cpus: Cpus, limit_mhz: int) -> int | None:
     return _plausible(cap) if cap < 0.99 * limit_mhz else None
 
 
+def saves_power(tree: files.Tree, cpus: Cpus, rates: Frequency) -> bool:
+    """Whether the settings may keep even a busy core below its top clock."""
+    if rates.driver in ("intel_pstate", "amd-pstate-epp"):
+        # Their `powersave` governor follows the load, and this is what holds the clock down.
+        preference = _setting(tree, cpus, "energy_performance_preference")
+        return preference not in (None, "default", "performance", "balance_performance")
+    return rates.governor not in (None, "performance", "schedutil", "ondemand")
+
+
 def read_frequency(tree: files.Tree, limits_mhz: dict[int, int], online: Cpus, rated: Base | None) -> Frequency:
     limit_mhz = max(limits_mhz.values(), default=None)
     return Frequency(

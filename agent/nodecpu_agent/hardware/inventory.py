@@ -21,6 +21,7 @@ class Inventory:
     frequency: Frequency
     kinds: list[topology.Cpus]
     """The CPUs of each kind of core, fastest first."""
+    saves_power: bool
 
 
 def read_inventory(tree: files.Tree, info: CpuInfo) -> Inventory:
@@ -59,4 +60,5 @@ def read_inventory(tree: files.Tree, info: CpuInfo) -> Inventory:
         core_classes=classes if len(classes) > 1 else None,
     )
     rates = frequency.read_frequency(tree, limits_mhz, online, bases[0])
-    return Inventory(read_machine(tree, info), cpu, rates, [kind.cpus for kind in kinds])
+    saves_power = frequency.saves_power(tree, kinds[0].cpus, rates)
+    return Inventory(read_machine(tree, info), cpu, rates, [kind.cpus for kind in kinds], saves_power)

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 
 from nodecpu_core import names
+from nodecpu_operator.labels.ceilings import Ceilings
 
 JOIN_WITHIN = 0.03
 LEAVE_BEYOND = 0.06
@@ -36,6 +37,7 @@ class FleetClocks:
     """The steps that nodes were given. Editing a label by hand does not move a node here."""
 
     def __init__(self) -> None:
+        self.ceilings = Ceilings()
         self._labels: dict[str, Mapping[str, str]] = {}
         self._counts: defaultdict[Scale, Counter[int]] = defaultdict(Counter)
 

@@ -11,6 +11,7 @@ from nodecpu_core import names
 from nodecpu_operator import metrics
 from nodecpu_operator.kube import ApiError, Kube, jittered
 from nodecpu_operator.labels import rules
+from nodecpu_operator.labels.ceilings import make_of
 from nodecpu_operator.labels.clocks import FleetClocks
 from nodecpu_operator.labels.facts import OUR_LABELS, NodeFacts, ProfileFacts
 from nodecpu_operator.objects import NODES, PROFILES
@@ -47,7 +48,9 @@ class Labeler:
         for node in self._nodes.items.values():
             if node.labeled:
                 self._fleet.record(node.key, node.labels)
-        self._nodes.on_change = self._profiles.on_change = self._enqueue
+        for profile in self._profiles.items.values():
+            self._fleet.ceilings.learn(profile)
+        self._nodes.on_change, self._profiles.on_change = self._enqueue, self._profile_changed
         for name in sorted(self._nodes.items.keys() | self._profiles.items.keys()):
             self._enqueue(name)
         metrics.LABEL_BACKLOG.set_function(self._backlog)
@@ -60,6 +63,13 @@ class Labeler:
 
     def _backlog(self) -> int:
         return len(self._label_queue) + len(self._status_queue) + len(self._failures)
+
+    def _profile_changed(self, name: str) -> None:
+        self._enqueue(name)
+        if (profile := self._profiles.items.get(name)) and self._fleet.ceilings.learn(profile):
+            for twin in self._profiles.items.values():
+                if make_of(twin) == make_of(profile):
+                    self._enqueue(twin.key)
 
     def _enqueue(self, name: str) -> None:
         if name in self._busy:

@@ -57,16 +57,21 @@ def labels_for(profile: ProfileFacts, fleet: FleetClocks) -> dict[str, str]:
 
     measured = step(names.MEASURED_MHZ, profile.measured_mhz, noisy=True) if profile.measured_mhz else 0
     clocks = {names.MEASURED_MHZ: measured}
-    if profile.max_mhz:
-        from_kernel = profile.max_mhz == profile.reported_max_mhz
-        clocks[names.MAX_MHZ] = max(measured, step(names.MAX_MHZ, profile.max_mhz, noisy=not from_kernel))
+    # Twins share a ceiling and it only ever rises, so it needs no more margin than the kernel's own figure.
+    ceiling_mhz = fleet.ceilings.ceiling_mhz(profile)
+    limit_mhz = ceiling_mhz or profile.reported_max_mhz
+    if ceiling_mhz:
+        clocks[names.MAX_MHZ] = step(names.MAX_MHZ, ceiling_mhz, noisy=False)
+        clocks[names.MEASURED_MHZ] = min(measured, clocks[names.MAX_MHZ])
+    elif max_mhz := max(profile.max_mhz or 0, limit_mhz or 0):
+        clocks[names.MAX_MHZ] = max(measured, step(names.MAX_MHZ, max_mhz, noisy=max_mhz != limit_mhz))
     if profile.base_mhz:
         clocks[names.BASE_MHZ] = step(names.BASE_MHZ, profile.base_mhz, noisy=False)
     labels |= {key: sys.intern(str(mhz)) for key, mhz in clocks.items() if mhz}
 
     family = label_value(profile.microarchitecture or labels.get(names.CPU_MODEL), _CLASS_NAME_ROOM)
-    if family and (mhz := _class_mhz(profile)):
-        labels[names.CPU_CLASS] = sys.intern(f"{family}-{step(names.CPU_CLASS, mhz, noisy=True)}")
+    if family and (mhz := _class_mhz(profile, limit_mhz)):
+        labels[names.CPU_CLASS] = sys.intern(f"{family}-{step(names.CPU_CLASS, mhz, noisy=mhz != ceiling_mhz)}")
     if profile.pmu_level != "unknown":
         labels |= {names.PMU_LEVEL: profile.pmu_level} | dict.fromkeys(_PMU_LEVELS[profile.pmu_level], "true")
     return labels
@@ -82,10 +87,10 @@ def status_for(node: NodeFacts | None, profile: ProfileFacts, refusal: str | Non
     )
 
 
-def _class_mhz(profile: ProfileFacts) -> int | None:
+def _class_mhz(profile: ProfileFacts, limit_mhz: int | None) -> int | None:
     # On bare metal the turbo clock depends on how busy the other cores are. In a guest, cpufreq is often fiction.
-    if profile.reported_max_mhz and not profile.virtual:
-        return profile.policy_cap_mhz or profile.reported_max_mhz
+    if limit_mhz and not profile.virtual:
+        return min(limit_mhz, profile.policy_cap_mhz or limit_mhz)
     return profile.measured_mhz or profile.max_mhz
 
 
@@ -119,7 +124,8 @@ def _rebooted(node: NodeFacts | None, profile: ProfileFacts) -> Condition | None
 
 
 def _slow_clock(profile: ProfileFacts) -> Condition | None:
-    rated, floor = (profile.base_mhz, _BELOW_BASE) if profile.base_mhz else (profile.reported_max_mhz, _BELOW_TURBO)
+    turbo_mhz = min(profile.reported_max_mhz or 0, profile.max_mhz or 0)
+    rated, floor = (profile.base_mhz, _BELOW_BASE) if profile.base_mhz else (turbo_mhz, _BELOW_TURBO)
     if not (rated and profile.measured_mhz):
         return None
     if profile.measured_mhz >= rated * floor:

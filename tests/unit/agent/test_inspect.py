@@ -8,8 +8,10 @@ import yaml
 from typer.testing import CliRunner
 
 from nodecpu_cli.errors import UserError
+from nodecpu_cli.inspect_text import describe
 from nodecpu_cli.main import app
-from nodecpu_core.profile import NodeCpuProfile
+from nodecpu_core.model import Metadata
+from nodecpu_core.profile import Cpu, Frequency, NodeCpuProfile, Pmu, ProfileSpec
 from tests.unit.agent.machines import XEON, cpufreq, machine, write
 
 
@@ -41,6 +43,13 @@ def test_text_gives_sources_and_warns_of_cpu_mhz(tmp_path):
     assert "Base clock 2300 MHz the model's name" in rows
     assert '"cpu MHz: 1199", 60% below the maximum' in text
     assert "\x1b" not in text
+
+
+def test_text_says_when_the_kernels_limit_is_not_believed():
+    rates = Frequency(max_mhz=4700, max_source="Measured", measured_mhz=4700, reported_max_mhz=6400)
+    spec = ProfileSpec(cpu=Cpu(logical_cpus=4), frequency=rates, pmu=Pmu(level="none"))
+    *_, note = describe(NodeCpuProfile(metadata=Metadata(name="desktop"), spec=spec), None).renderables
+    assert "states 6400 MHz, but the CPU reaches only 4700 MHz" in note.plain
 
 
 def test_no_warning_where_cpu_mhz_happens_to_be_right(tmp_path):

@@ -11,11 +11,20 @@ from nodecpu_agent.hardware.cpuinfo import read_cpuinfo
 from nodecpu_agent.probes.prober import Peaks, Round
 from nodecpu_agent.steady import PERIOD_SECONDS
 from nodecpu_core.profile import Pmu
-from tests.unit.agent.machines import CPUS, XEON, XEON_GUEST, cpufreq, machine, write
+from tests.unit.agent.machines import CPUS, XEON, XEON_GUEST, cpufreq, machine, per_cpu, write
 
 DAY = 86_400
 VM = machine(XEON_GUEST, 2)
 METAL = machine(XEON, 2) | cpufreq(2, cpuinfo_max_freq=3_200_000) | {f"{CPUS}/intel_pstate/no_turbo": 0}
+DESKTOP = XEON | {"model": 151, "model name": "12th Gen Intel(R) Core(TM) i5-12600"}
+OVERSTATED = machine(DESKTOP) | cpufreq(
+    cpuinfo_max_freq=6_400_000,
+    base_frequency=3_300_000,
+    scaling_driver="intel_pstate",
+    scaling_governor="powersave",
+    energy_performance_preference="balance_performance",
+)
+HYBRID = per_cpu("cpufreq/cpuinfo_max_freq", 6_400_000, 6_400_000, 3_600_000, 3_600_000)
 
 
 class Host:
@@ -23,9 +32,9 @@ class Host:
 
     benchmark, unmeasured_reason = "test", None
 
-    def __init__(self, root, contents, monkeypatch, seed=0):
+    def __init__(self, root, contents, monkeypatch, seed=0, mhz=3200, busy_share=0.0):
         self.tree, self.chance = write(root, contents), random.Random(seed)
-        self.mhz, self.work_per_mhz, self.busy_share = 3200, 0.5, 0.0
+        self.mhz, self.work_per_mhz, self.busy_share = mhz, 0.5, busy_share
         self.seconds = self.busy_seconds = 0
         self.tree.boot_id = lambda: "this boot"
         monkeypatch.setattr(meter, "node_times", self.times)
@@ -44,8 +53,11 @@ class Host:
         return Round(self.mhz * self.noise(), self.mhz * self.work_per_mhz * self.noise())
 
     def survey(self, kinds, seconds):
+        self.seconds += seconds
+        self.busy_seconds += seconds * min(1, self.busy_share + 1 / sum(map(len, kinds)))
         rounds = [self.round(kinds) for _ in range(8 if seconds > 1 else 1)]
-        return Peaks((max(one.mhz for one in rounds),), max(one.score for one in rounds))
+        mhz = max(one.mhz for one in rounds)
+        return Peaks(tuple(mhz * 0.75**rank for rank in range(len(kinds))), max(one.score for one in rounds))
 
     def changes(self, seconds, each_period=lambda: None):
         """When the spec changed, in minutes from now."""
@@ -67,7 +79,7 @@ class Host:
 
 @pytest.fixture
 def host(tmp_path, monkeypatch):
-    return lambda contents, seed=0: Host(tmp_path, contents, monkeypatch, seed)
+    return lambda contents, **state: Host(tmp_path, contents, monkeypatch, **state)
 
 
 def test_in_a_week_noise_causes_no_write_and_each_migration_shows_within_half_an_hour(host):
@@ -140,6 +152,51 @@ def test_neither_cpuinfo_nor_the_current_clock_is_polled(host, monkeypatch):
     node.changes(1800)
     assert paths
     assert not [path for path in paths if path.endswith(("cpuinfo", "cur_freq"))]
+
+
+@pytest.mark.parametrize("kinds", [{}, HYBRID], ids=["one kind of core", "hybrid"])
+def test_a_limit_that_an_idle_chip_never_reaches_gives_way_for_good(host, kinds):
+    node = host(OVERSTATED | kinds, mhz=4700)
+    published = node.meter.spec
+    assert (published.frequency.reported_max_mhz, published.frequency.max_source) == (6400, "Measured")
+    assert published.frequency.max_mhz == pytest.approx(4700, rel=0.02)
+    node.busy_share, node.mhz = 0.9, 4200
+    assert node.changes(DAY) == []
+    node.restart()
+    assert node.meter.spec.frequency.max_mhz == 6400
+    node.meter.resume(published.model_copy(update={"boot_id": "another boot"}))
+    assert node.meter.spec.frequency.max_mhz == published.frequency.max_mhz
+
+
+def test_a_limit_is_doubted_once_the_machine_is_idle_and_believed_once_it_is_reached(host):
+    node = host(OVERSTATED, mhz=4200, busy_share=0.5)
+    assert (node.changes(3600), node.meter.spec.frequency.max_mhz) == ([], 6400)
+    node.busy_share, node.mhz = 0.05, 4700
+    node.changes(1800)
+    assert node.meter.spec.frequency.max_mhz == pytest.approx(4700, rel=0.02)
+    node.mhz = 6000
+    node.changes(1800)
+    assert node.meter.spec.frequency.max_mhz == 6400
+
+
+@pytest.mark.parametrize(
+    ("changes", "mhz"),
+    [
+        pytest.param(machine(DESKTOP | {"flags": "hypervisor"}), 4700, id="a guest"),
+        pytest.param(cpufreq(energy_performance_preference="power"), 4700, id="a preference for saving power"),
+        pytest.param(cpufreq(scaling_driver="acpi-cpufreq"), 4700, id="a power-saving governor"),
+        pytest.param(cpufreq(scaling_max_freq=4_700_000), 4700, id="a cap"),
+        pytest.param(cpufreq(boost=0), 4700, id="turbo switched off"),
+        pytest.param(cpufreq(base_frequency=4_700_000), 4700, id="turbo that never sets in"),
+        pytest.param(machine(XEON) | cpufreq(cpuinfo_max_freq=4_800_000), 3600, id="a server's all-core turbo"),
+        pytest.param({}, 5800, id="a core that is not a favoured one"),
+        pytest.param({}, 3600, id="a fault"),
+    ],
+)
+def test_the_limit_stands_where_something_else_explains_the_gap(host, changes, mhz):
+    node = host(OVERSTATED | changes, mhz=mhz)
+    node.changes(DAY)
+    assert node.meter.spec.frequency.max_source == "Cpufreq"
 
 
 def speed_after(*spells, siblings_busy=False, ramped_mhz=None):

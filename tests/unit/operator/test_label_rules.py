@@ -26,6 +26,7 @@ def profile(name="n", mhz=2694, **facts):
 def label_all(*profiles):
     fleet, found = FleetClocks(), []
     for each in profiles:
+        fleet.ceilings.learn(each)
         found.append(rules.labels_for(each, fleet))
         fleet.record(each.key, found[-1])
     return found
@@ -59,6 +60,36 @@ def test_bare_metal_shares_a_class_idle_or_busy_but_not_when_capped():
     servers = profile("idle", 3595, **metal), profile("busy", 2800, **metal)
     capped = profile("capped", 2000, policy_cap_mhz=2000, **metal)
     assert classes(*servers, capped) == ["broadwell-3600", "broadwell-3600", "broadwell-2000"]
+
+
+def overstated(name, mhz, **facts):
+    return profile(name, mhz, **{"virtual": False, "reported_max_mhz": 6400, "microarchitecture": "alderlake"} | facts)
+
+
+def last_maximum(*profiles):
+    labels = label_all(*profiles)[-1]
+    return labels[names.MAX_MHZ], labels[names.CPU_CLASS].removeprefix("alderlake-")
+
+
+def test_what_an_idle_machine_reaches_labels_it_and_its_twins():
+    idle, busy = overstated("idle", 4690, max_mhz=4690), overstated("busy", 4200)
+    assert last_maximum(busy) == ("6400", "6400")
+    assert last_maximum(idle) == last_maximum(busy, idle, busy) == ("4700", "4700")
+    assert last_maximum(idle, overstated("weaker", 4500, max_mhz=4500)) == ("4700", "4700")
+    assert last_maximum(idle, overstated("idle", 4200)) == ("4700", "4700")
+    assert last_maximum(idle, overstated("capped", 3000, policy_cap_mhz=3000)) == ("4700", "3000")
+    assert last_maximum(idle, overstated("other", 4200, model="Core i9")) == ("6400", "6400")
+    assert last_maximum(idle, overstated("guest", 4200, virtual=True)) == ("6400", "4200")
+
+
+def test_a_twin_that_reaches_the_kernels_limit_restores_it():
+    hot = overstated("hot", 4700, max_mhz=4700)
+    assert last_maximum(hot, overstated("sound", 6300), hot) == ("6400", "6400")
+
+
+def test_no_agent_can_lower_the_labels_of_ordinary_servers():
+    liar = overstated("liar", 2800, max_mhz=2800, reported_max_mhz=3700)
+    assert last_maximum(liar, overstated("busy", 2800, reported_max_mhz=3700)) == ("3700", "3700")
 
 
 def test_a_node_joins_within_3_percent_and_leaves_beyond_6():
