@@ -10,7 +10,7 @@ import typer
 from nodecpu_cli.errors import UserError
 from nodecpu_cli.inspect import inspect
 from nodecpu_cli.plugin.commands import nodes, record, top, why
-from nodecpu_cli.replay import replay
+from nodecpu_cli.replay.command import replay
 
 app = typer.Typer(
     help="Measure node CPUs, and find out why a workload's replicas differ.",

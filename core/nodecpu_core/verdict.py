@@ -6,7 +6,8 @@ from pydantic import Field
 
 from nodecpu_core.model import CONDITION_LIST, Condition, Model
 
-Cause = Literal["SlowerCpu", "NodeContention", "Throttled", "Unexplained"]
+Cause = Literal["SlowerCpu", "NodeContention", "Throttled", "UnevenLoad", "Unexplained"]
+Reason = Literal["Steal", "SharedCores"]
 Verdict = Literal["Collecting", "Even", "UnevenNodeCpu", "UnevenOther"]
 NODE_CAUSES: frozenset[Cause] = frozenset({"SlowerCpu", "NodeContention"})
 MAX_LISTED = 10
@@ -21,8 +22,8 @@ class PodSummary(Model):
     """Its node."""
     cpu_class: str | None = None
     """Its node's CPU class."""
-    mean_seconds: float
-    """Its recent processing time for one message."""
+    mean_seconds: float | None = None
+    """Its recent processing time for one message. Absent where the metric's unit is not known."""
     slowdown_percent: int | None = None
     """How much longer it takes than its peers."""
     variability_percent: int | None = None
@@ -31,8 +32,10 @@ class PodSummary(Model):
     """Its recent CPU use."""
     cause: Cause | None = None
     """Why it is slow. Absent where there is no finding."""
+    reason: Reason | None = None
+    """For NodeContention: Steal or SharedCores. Absent where it waits behind other work on its node."""
     evidence: str | None = None
-    """The numbers behind the finding."""
+    """The numbers behind the finding, and when they were measured."""
 
 
 class GroupSummary(Model):
@@ -45,11 +48,13 @@ class GroupSummary(Model):
     slowdown_percent: int
     """How much longer its pods take than those of the fastest."""
     slower: bool
-    """Whether that gap is beyond both the tolerance and chance."""
+    """Whether its CPU is the cause of that gap, by the same evidence as for a pod."""
+    measured_at: str | None = None
+    """When pods last ran on it beside pods elsewhere."""
 
 
 class MonitorStatus(Model):
-    """The verdict. It is rewritten when a finding changes, and otherwise at most every 5 minutes."""
+    """The verdict. It is rewritten when a finding or its size changes, and otherwise at most every 5 minutes."""
 
     verdict: Verdict = "Collecting"
     """UnevenNodeCpu: some pods are slow because of their node. UnevenOther: some are slow for another reason.
@@ -58,6 +63,8 @@ class MonitorStatus(Model):
     """The verdict in a sentence."""
     advice: str | None = None
     """What to do about it."""
+    measured_at: str | None = None
+    """When the last window behind these figures ended."""
     pods: int = 0
     """How many running pods the selector matches."""
     findings: dict[str, int] | None = None

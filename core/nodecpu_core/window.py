@@ -1,5 +1,7 @@
 """The detector's whole input, which is also one line of a recording."""
 
+from typing import Annotated, Any
+
 import msgspec
 
 
@@ -42,3 +44,12 @@ class Window(msgspec.Struct, rename="camel", kw_only=True, omit_defaults=True, g
     speed: float | None = None
     peak_speed: float | None = None
     benchmark: str | None = None
+    # The monitor's, where that is not the default.
+    tolerance_percent: Annotated[float, msgspec.Meta(ge=1, le=1000)] | None = None
+    # The pod has ended or is no longer selected, and the line holds no figures.
+    gone: bool = False
+
+    @staticmethod
+    def departure(workload: str, pod: str, time: float, seconds: float) -> "Window":
+        nothing: dict[str, Any] = {"revision": "", "node": "", "age_seconds": 0, "count": 0, "sum_seconds": 0}
+        return Window(workload=workload, pod=pod, time=time, seconds=seconds, gone=True, **nothing)

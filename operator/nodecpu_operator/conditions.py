@@ -1,8 +1,8 @@
 """Status conditions, as both resources carry them."""
 
 from collections.abc import Iterable
-from datetime import UTC, datetime
 
+from nodecpu_core.formats import timestamp
 from nodecpu_core.model import Condition
 
 _MAX_MESSAGE = 2000
@@ -10,10 +10,6 @@ _MAX_MESSAGE = 2000
 
 def condition(kind: str, holds: bool, reason: str, message: str = "") -> Condition:
     return Condition(type=kind, status="True" if holds else "False", reason=reason, message=message[:_MAX_MESSAGE])
-
-
-def timestamp(now: float) -> str:
-    return datetime.fromtimestamp(now, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def stamped(new: Iterable[Condition], old: Iterable[Condition], generation: int, now: float) -> list[Condition]:

@@ -14,6 +14,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from pydantic import TypeAdapter
 
+from nodecpu_core.analysis.status import Assessment
 from nodecpu_operator.kube import ApiError
 from nodecpu_operator.objects import pods_in
 from nodecpu_operator.term import Term
@@ -63,7 +64,7 @@ def _runner(request: web.Request) -> Runner:
 async def _monitor(request: web.Request) -> web.Response:
     """The status as it is now, and every pod rather than only the slowest."""
     runner = _runner(request)
-    pods = [pod.wire() for pod in runner.detector.assess().pods]
+    pods = [pod.wire() for pod in Assessment(runner.detector).pods()]
     return web.json_response({"status": runner.publisher.current.wire(), "pods": pods})
 
 

@@ -8,8 +8,9 @@ import tracemalloc
 from prometheus_client.parser import text_string_to_metric_families
 
 from nodecpu_core import names
+from nodecpu_core.analysis.detector import Detector
+from nodecpu_core.analysis.thresholds import Thresholds
 from nodecpu_core.window import Window
-from nodecpu_operator.variance.detector import Detector
 from nodecpu_operator.variance.history import KEPT_WINDOWS, History
 from tests.benchmarks import plugin
 from tests.benchmarks.scale import (
@@ -149,7 +150,7 @@ def growth_mib(size: int, windows: int) -> float:
         return Window(**who, **times, **work, **cpu, **node, speed=about(speed), peak_speed=about(speed * 1.03))
 
     tracemalloc.start()
-    kept, held = [(Detector(), History()) for _ in range(sample)], []
+    kept, held = [(Detector(Thresholds()), History()) for _ in range(sample)], []
     for number in range(max(windows, 2 * KEPT_WINDOWS)):
         for app, (detector, history) in enumerate(kept):
             detector.observe(latest := [window(app, pod, number) for pod in range(REPLICAS)])

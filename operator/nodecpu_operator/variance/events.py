@@ -1,6 +1,6 @@
 """The Event that announces a finding."""
 
-from nodecpu_operator.conditions import timestamp
+from nodecpu_core.formats import timestamp
 from nodecpu_operator.kube import Kube
 from nodecpu_operator.objects import Meta, Stub
 

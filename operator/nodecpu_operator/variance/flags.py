@@ -94,7 +94,7 @@ class Flags:
             return
         chosen = choose(pod.uid, owner, monitors)
         monitor, wanted, evidence = (chosen[0], chosen[1].cause, chosen[1].evidence) if chosen else (None, None, None)
-        if (owner, cause, names.EVIDENCE in pod.annotations) == (monitor, wanted, chosen is not None):
+        if (owner, cause, pod.annotations.get(names.EVIDENCE)) == (monitor, wanted, evidence):
             return
         await self._kube.patch_metadata(
             f"{pods_in(pod.namespace)}/{pod.name}",

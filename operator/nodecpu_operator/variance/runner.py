@@ -1,6 +1,7 @@
 """One monitor's life: each window it collects, judges, flags and reports."""
 
 import asyncio
+import contextlib
 import logging
 import math
 import random
@@ -8,9 +9,14 @@ import time
 from collections.abc import Sequence
 
 from nodecpu_core import names
+from nodecpu_core.analysis.detector import Detector
+from nodecpu_core.analysis.status import Assessment
+from nodecpu_core.analysis.thresholds import Thresholds
+from nodecpu_core.analysis.wording import Finding
 from nodecpu_core.model import Condition
 from nodecpu_core.monitor import MonitorSpec
 from nodecpu_core.verdict import NODE_CAUSES, Cause, MonitorStatus
+from nodecpu_core.window import Window
 from nodecpu_operator import metrics
 from nodecpu_operator.conditions import condition
 from nodecpu_operator.kube import ApiError, Kube
@@ -18,7 +24,6 @@ from nodecpu_operator.objects import pods_in
 from nodecpu_operator.trouble import Trouble
 from nodecpu_operator.variance import events, status
 from nodecpu_operator.variance.collector import Collector, Sources
-from nodecpu_operator.variance.detector import Detector
 from nodecpu_operator.variance.facts import MonitorFacts
 from nodecpu_operator.variance.flags import Claim, Flags
 from nodecpu_operator.variance.history import History
@@ -51,10 +56,12 @@ class Runner:
         self._collector = Collector(sources, share, monitor.namespace, monitor.name, spec)
         self._uids: dict[str, str] = {}
         self._announced: dict[str, Cause] = {}
+        self._stored: dict[str, Finding] = {}
+        """Each finding as it was when the API server last had to be told of it."""
         self._claimed: set[str] = set()
         self._windows = 0
         self._missed_at = -math.inf
-        self.detector = Detector(spec.tolerance_percent)
+        self.detector = Detector(Thresholds(spec.tolerance_percent))
         self.history = History()
         self.publisher = Publisher(kube, monitor)
 
@@ -74,8 +81,10 @@ class Runner:
             except ApiError as error:
                 _trouble.report("Monitor %s: %s", self._monitor.key, error)
                 due = time.monotonic() + spread * random.uniform(0.2, 1)
-            except Exception:
+            except Exception as error:
                 _trouble.report("Monitor %s failed a window", self._monitor.key, unexpected=True)
+                with contextlib.suppress(ApiError):
+                    await self.publisher.report(status.window_failed(error))
             missed = max(0, math.ceil((time.monotonic() - due) / seconds))
             if missed and self._windows > 1:
                 metrics.MISSED_WINDOWS.inc(missed)
@@ -88,30 +97,28 @@ class Runner:
         try:
             pods = await self._list_pods()
         except _Refused as refused:
-            self._track([])
+            self._observe(self._departures([], time.time()))
             self._windows += 1
             self._flags.claim(self._monitor.namespace, self._monitor.name, {})
             await self._publish(MonitorStatus(), [refused.condition], [], judged=True)
             return
         now = round(time.time(), 3)
-        self._track(pods)
+        if self.starting:
+            self._adopt(pods)
         collected = await self._collector.collect(pods, now, at_once=self.starting)
         self._windows += 1
-        if self.detector.observe(collected.windows):
-            self.publisher.findings_changed()
-        self.history.add(collected.windows)
+        self._observe(self._departures(pods, now) + collected.windows)
         async with self._share.api:
             refusal = await self._flag(pods)
             await self._announce(pods, now)
-        assessment = self.detector.assess()
         conditions = [
             status.ready(len(pods), collected.measured, collected.metrics, refusal),
             collected.metrics,
             collected.counters,
-            status.all_throttled(assessment.all_throttled),
+            status.all_throttled(self.detector.all_throttled),
             status.on_schedule(self._windows - self._missed_at <= _BEHIND_FOR_WINDOWS),
         ]
-        await self._publish(assessment.status, conditions, pods, judged=assessment.judged)
+        await self._publish(Assessment(self.detector).status(), conditions, pods, judged=self.detector.is_judged())
 
     async def _list_pods(self) -> list[Pod]:
         """Only the selected pods ever reach the operator, however many others there are."""
@@ -134,31 +141,41 @@ class Runner:
             raise _Refused("TooManyPods", f"This namespace's monitors select over {MAX_PODS:,} pods; remove some.")
         return pods
 
-    def _track(self, pods: Sequence[Pod]) -> None:
-        """Tell the detector which pods have gone, and which were found slow before this runner started."""
-        uids = {pod.name: pod.metadata.uid for pod in pods}
-        for name, uid in self._uids.items():
-            if uids.get(name) != uid:
-                if name in self.detector.findings:
-                    self.publisher.findings_changed()
-                self.detector.forget(name)
-                self._announced.pop(name, None)
-        if self.starting:
-            earlier = self.publisher.earlier_findings()
-            for pod in pods:
-                meta = pod.metadata
-                cause = meta.labels.get(names.UNEVEN_CPU)
-                if meta.annotations.get(names.FLAGGED_BY) == self._monitor.name and cause in NODE_CAUSES:
-                    earlier[pod.name] = cause, meta.annotations.get(names.EVIDENCE, "")
-            for name in earlier.keys() & uids.keys():
-                self.detector.adopt(name, *earlier[name])
-                self._announced[name] = earlier[name][0]
-        self._uids = uids
+    def _adopt(self, pods: Sequence[Pod]) -> None:
+        """Take over what was found before this runner started."""
+        earlier = self.publisher.earlier_findings()
+        for pod in pods:
+            meta, finding = pod.metadata, earlier.get(pod.name)
+            cause = meta.labels.get(names.UNEVEN_CPU)
+            if meta.annotations.get(names.FLAGGED_BY) == self._monitor.name and cause in NODE_CAUSES:
+                reason = finding.reason if finding and finding.cause == cause else None
+                finding = Finding.stored(cause, reason, meta.annotations.get(names.EVIDENCE, ""))
+            if finding:
+                self.detector.adopt(pod.name, finding)
+                self._stored[pod.name], self._announced[pod.name] = finding, finding.cause
+                self._uids[pod.name] = meta.uid
+
+    def _departures(self, pods: Sequence[Pod], now: float) -> list[Window]:
+        """A line for each pod that has gone, so that a replay learns of it when the detector does."""
+        before, self._uids = self._uids, {pod.name: pod.metadata.uid for pod in pods}
+        gone = [name for name, uid in before.items() if self._uids.get(name) != uid]
+        return [Window.departure(self._monitor.key, name, now, self._spec.window_seconds) for name in gone]
+
+    def _observe(self, windows: Sequence[Window]) -> None:
+        if self._spec.tolerance_percent != Thresholds.tolerance_percent:
+            for window in windows:
+                window.tolerance_percent = self._spec.tolerance_percent
+        self.history.add(windows)
+        self.detector.observe(windows)
+        stored = {pod: status.to_store(self._stored.get(pod), now) for pod, now in self.detector.findings.items()}
+        if stored != self._stored:
+            self._stored = stored
+            self.publisher.findings_changed()
 
     async def _flag(self, pods: Sequence[Pod]) -> str | None:
         claims = {
-            self._uids[pod]: Claim(finding.cause, finding.evidence)
-            for pod, finding in self.detector.findings.items()
+            self._uids[pod]: Claim(finding.cause, finding.dated_evidence)
+            for pod, finding in self._stored.items()
             if finding.cause in NODE_CAUSES
         }
         self._flags.claim(self._monitor.namespace, self._monitor.name, claims)

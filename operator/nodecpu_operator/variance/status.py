@@ -2,12 +2,14 @@
 
 from collections.abc import Collection
 
+from nodecpu_core.analysis.wording import UNDATED, Finding
 from nodecpu_core.model import Condition
 from nodecpu_core.verdict import MonitorStatus
 from nodecpu_operator.conditions import condition
 
 FIGURES_EVERY_SECONDS = 300
 _LEAST_POINTS = 5
+_LARGE_POINTS = 15
 _LEAST_SHARE = 0.25
 _LEAST_VARIANCE_POINTS = 25
 
@@ -36,6 +38,20 @@ def all_throttled(holds: bool) -> Condition:
     if holds:
         return condition("AllPodsThrottled", True, "CpuLimit", "Every pod is held back by its CPU limit; raise it.")
     return condition("AllPodsThrottled", False, "NotAllThrottled")
+
+
+def window_failed(error: Exception) -> Condition:
+    fix = "This is a fault in nodecpu: report it, with the traceback from the operator's log."
+    return condition("Ready", False, "WindowFailed", f"A window could not be judged ({type(error).__name__}). {fix}")
+
+
+def to_store(stored: Finding | None, current: Finding) -> Finding:
+    """The finding that the pod and the status should show. It changes only if a reader would be misled."""
+    if stored is None or stored.label != current.label:
+        return current
+    least = max(_LARGE_POINTS / 100, _LEAST_SHARE * max(stored.slowdown, current.slowdown))
+    undated = current.measured_at is not None and stored.dated_evidence.endswith(UNDATED)
+    return current if undated or abs(current.slowdown - stored.slowdown) >= least else stored
 
 
 def slower_groups(status: MonitorStatus) -> set[str]:

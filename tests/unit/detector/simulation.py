@@ -4,8 +4,10 @@ import random
 from dataclasses import dataclass, field
 from math import exp, sqrt
 
+from nodecpu_core.analysis.detector import Detector
+from nodecpu_core.analysis.status import Assessment
+from nodecpu_core.analysis.thresholds import Thresholds
 from nodecpu_core.window import Group, Window
-from nodecpu_operator.variance.detector import Detector
 
 COUNTERS = {"cpu_seconds": None, "throttled_seconds": None, "wait_seconds": None}
 AGENT_DOWN = COUNTERS | {"speed": None, "peak_speed": None}
@@ -52,7 +54,8 @@ class Simulation:
         self.seconds = seconds
         self.workload = workload
         self.tick = 0
-        self.detector = Detector(tolerance_percent)
+        self.detector = Detector(Thresholds(tolerance_percent))
+        self._departed = []
         self.changes = []
         """The window, pod and cause of each change; the cause is None where a finding closed."""
 
@@ -62,7 +65,7 @@ class Simulation:
 
     @property
     def status(self):
-        return self.detector.assess().status
+        return Assessment(self.detector).status()
 
     def run(self, windows):
         for _ in range(windows):
@@ -72,12 +75,14 @@ class Simulation:
 
     def remove(self, pod):
         self.pods.remove(pod)
-        self.detector.forget(pod.name)
+        self._departed.append(pod.name)
 
     def step(self):
         self.tick += 1
         load = self._noise(0.15)
-        return [self._window(pod, load) for pod in self.pods]
+        time, departed, self._departed = self.tick * self.seconds, self._departed, []
+        gone = [Window.departure(self.workload, name, time, self.seconds) for name in departed]
+        return gone + [self._window(pod, load) for pod in self.pods]
 
     def _noise(self, deviation):
         return exp(self.random.gauss(0, deviation))

@@ -5,8 +5,9 @@ Each row is for one second: messages, their total time, CPU time, throttled time
 
 import pytest
 
+from nodecpu_core.analysis.detector import Detector
+from nodecpu_core.analysis.thresholds import Thresholds
 from nodecpu_core.window import Window
-from nodecpu_operator.variance.detector import Detector
 
 MEASURED = {
     "one thread": {
@@ -67,7 +68,7 @@ def window(pod, tick, row):
 )
 def test_cause_and_size_match_what_the_workers_measured(app, cause, slow_pods):
     free, slow = MEASURED[app]["free"], MEASURED[app][cause]
-    detector = Detector()
+    detector = Detector(Thresholds())
     for tick in range(20):
         detector.observe([window(str(i), tick, slow if i < slow_pods else free) for i in range(4)])
     assert {pod: each.cause for pod, each in detector.findings.items()} == {str(i): cause for i in range(slow_pods)}
@@ -77,7 +78,7 @@ def test_cause_and_size_match_what_the_workers_measured(app, cause, slow_pods):
 @pytest.mark.parametrize("app", MEASURED)
 @pytest.mark.parametrize(("row", "expected"), [("free", False), ("Throttled", True)])
 def test_throttling_of_every_pod_is_seen(app, row, expected):
-    detector = Detector()
+    detector = Detector(Thresholds())
     for tick in range(20):
         detector.observe([window(pod, tick, MEASURED[app][row]) for pod in "abc"])
-    assert (detector.assess().all_throttled, detector.findings) == (expected, {})
+    assert (detector.all_throttled, detector.findings) == (expected, {})

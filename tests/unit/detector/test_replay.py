@@ -8,8 +8,9 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from nodecpu_cli import replay as command
-from nodecpu_operator.variance.recording import GONE_AFTER_WINDOWS, RecordingError, replay
+from nodecpu_cli.replay import command
+from nodecpu_cli.replay.workloads import replay
+from nodecpu_core.recording import RecordingError
 from tests.unit.detector.simulation import Simulation, fleet
 
 NODECPU = Path(sys.executable).with_name("nodecpu")
@@ -24,7 +25,7 @@ def recording(workload="shop/consumers"):
 
 
 def found(lines):
-    return [(e.workload, e.pod, e.cause, e.opened_at, e.closed_at) for w in replay(lines) for e in w.episodes]
+    return [(w.name, e.pod, e.opening.cause, e.opened_at, e.closed_at) for w in replay(lines) for e in w.episodes]
 
 
 def edited(line, **fields):
@@ -62,7 +63,7 @@ def test_a_finding_closes_when_its_pod_has_gone():
     simulation = Simulation(fleet(3, 1, wait=0.4))
     lines = record(simulation, 30)
     del simulation.pods[0]
-    assert found(lines + record(simulation, 30))[0][-1] == (30 + GONE_AFTER_WINDOWS) * 60
+    assert found(lines + record(simulation, 30))[0][-1] == (30 + 15) * 60
 
 
 @pytest.mark.parametrize(

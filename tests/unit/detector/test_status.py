@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from nodecpu_operator.variance.detector.evidence import duration
+from nodecpu_core.formats import duration
 from tests.unit.detector.simulation import Pod, Simulation, change, fleet
 
 OLD = {"cpu_class": "broadwell-2700", "machine_type": "m4.xlarge"}

@@ -1,8 +1,8 @@
 import zlib
 
+from nodecpu_core.recording import read_windows
 from nodecpu_core.window import Window
 from nodecpu_operator.variance.history import History
-from nodecpu_operator.variance.recording import read_windows
 
 
 def test_it_holds_the_latest_windows_whole_and_in_order():

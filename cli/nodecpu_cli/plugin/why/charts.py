@@ -22,7 +22,7 @@ def draw(replicas: Sequence[Replica], windows: Iterable[Window]) -> dict[str, st
     """Each chart that has data, by its title. Many pods share their class's colour."""
     by_pod = len(replicas) <= _MOST_NAMED_PODS
     series = grouped(replicas, lambda each: f"{each.name} " * by_pod + f"({each.cpu_class or 'class unknown'})")
-    history = grouped((window for window in windows if window.count), lambda window: window.pod)
+    history = grouped((each for each in windows if each.count and not each.unit_unknown), lambda window: window.pod)
     with matplotlib.rc_context({"svg.fonttype": "none", "text.parse_math": False}):
         charts = {
             "Processing time over time": _over_time(series, history),

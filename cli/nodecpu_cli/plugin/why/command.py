@@ -120,9 +120,7 @@ def _classes_differ(found: Explanation, monitor: ProcessingTimeMonitor | None) -
     """Affinity helps only where whole classes differ, and not with a slow node inside one."""
     classes = {replica.cpu_class for replica in found.replicas}
     if found.status and found.status.verdict != "Collecting":
-        slower = {group.name for group in found.status.cpu_classes or [] if group.slower}
-        blamed = {replica.cpu_class for replica in found.replicas if replica.cause == "SlowerCpu"}
-        return bool(slower & classes) or (bool(blamed) and len(classes - blamed) > 0)
+        return any(group.slower and group.name in classes for group in found.status.cpu_classes or [])
     tolerance = monitor.spec.tolerance_percent if monitor else _USUAL_TOLERANCE_PERCENT
     return len(classes) > 1 and (found.predicted_spread_percent or 0) >= tolerance
 

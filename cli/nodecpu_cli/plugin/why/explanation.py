@@ -8,10 +8,9 @@ import yaml
 from nodecpu_cli.plugin.operator_link import Endpoint
 from nodecpu_cli.plugin.why.fix import Fix
 from nodecpu_cli.plugin.workloads import Workload
-from nodecpu_core import names
+from nodecpu_core import names, units
 from nodecpu_core.model import Model
-from nodecpu_core.verdict import Cause, MonitorStatus
-from nodecpu_operator.variance.sources.reading import unit_seconds
+from nodecpu_core.verdict import Cause, MonitorStatus, Reason
 
 _WORK_WORDS = ("process", "job", "task", "message", "consum", "handl", "work")
 _RUNTIME_PREFIXES = ("go_", "jvm_", "nodejs_", "python_", "process_", "promhttp_", "dotnet_", "envoy_", "istio_")
@@ -29,6 +28,7 @@ class Replica(Model):
     throttled_percent: float | None = None
     waiting_percent: float | None = None
     cause: Cause | None = None
+    reason: Reason | None = None
     evidence: str | None = None
 
 
@@ -45,7 +45,13 @@ class Explanation(Model):
 
     @property
     def timed(self) -> bool:
-        return any(replica.mean_seconds for replica in self.replicas)
+        return any(replica.mean_seconds or replica.slowdown_percent is not None for replica in self.replicas)
+
+    @property
+    def advice(self) -> str | None:
+        """The monitor's, unless the fix covers every finding."""
+        status = self.status or MonitorStatus()
+        return None if self.fix and set(status.findings or ()) <= {"SlowerCpu"} else status.advice
 
     @property
     def prediction(self) -> str | None:
@@ -90,7 +96,7 @@ def duration_metrics(endpoints: Iterable[Endpoint]) -> list[tuple[str, Endpoint]
         (name, endpoint)
         for endpoint in endpoints
         for name in endpoint.histograms
-        if not name.startswith(_RUNTIME_PREFIXES) and (unit_seconds(name) or "duration" in name or "latency" in name)
+        if not name.startswith(_RUNTIME_PREFIXES) and (units.from_name(name) or "duration" in name or "latency" in name)
     ]
     return sorted(found, key=lambda each: (not any(word in each[0] for word in _WORK_WORDS), each[0]))
 

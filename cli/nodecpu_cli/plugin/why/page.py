@@ -7,7 +7,7 @@ from html import escape
 from nodecpu_cli.plugin.why.charts import draw
 from nodecpu_cli.plugin.why.explanation import Explanation
 from nodecpu_cli.plugin.why.text import headlines, rows
-from nodecpu_operator.variance.recording import read_windows
+from nodecpu_core.recording import read_windows
 
 _HEAD = """<!doctype html>
 <html lang="en">
@@ -56,7 +56,7 @@ def _body(found: Explanation, recording: bytes) -> Iterator[str]:
         yield _element("h2", "Fix")
         yield from (_element("p", sentence) for sentence in (fix.summary, *(fix.warnings or [])))
         yield from (_element("pre", code) for code in (fix.command, fix.patch and fix.patch_yaml) if code)
-    elif found.status and found.status.advice:
-        yield _element("h2", "What to do") + _element("p", found.status.advice)
+    if found.advice:
+        yield _element("h2", "What to do") + _element("p", found.advice)
     if found.suggested_monitor:
         yield _element("h2", "A monitor that would measure the spread") + _element("pre", found.monitor_yaml)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from nodecpu_cli.output import bar, percent, printable, some, table
 from nodecpu_cli.plugin.why.explanation import Explanation, Replica
 from nodecpu_cli.plugin.why.fix import Fix
-from nodecpu_operator.variance.detector.evidence import counted, duration
+from nodecpu_core.formats import counted, duration
 
 _MOST_REPLICAS = 40
 _MOST_EVIDENCE = 10
@@ -26,7 +26,8 @@ def as_text(found: Explanation, kubectl_flags: Sequence[str], *, wide: bool) -> 
         "\n".join(map(printable, headlines(found))),
         replicas,
         "\n".join(evidence if wide else evidence[:_MOST_EVIDENCE]),
-        *(_fix(found.fix) if found.fix else [printable((found.status and found.status.advice) or "")]),
+        printable(found.advice or ""),
+        *(_fix(found.fix) if found.fix else ()),
         *_suggestion(found, kubectl_flags),
     ]
     return "\n\n".join(filter(None, parts))
@@ -43,14 +44,15 @@ def headlines(found: Explanation) -> list[str]:
 
 def rows(found: Explanation, replicas: Sequence[Replica]) -> list[list[str]]:
     """A heading and a row for each replica. A class or node is named only where it changes."""
-    timed = found.timed
+    in_seconds = any(replica.mean_seconds for replica in found.replicas)
+    title = "TIME" if in_seconds else "SLOWDOWN" if found.timed else "PREDICTED"
 
     def length(replica: Replica) -> float:
-        predicted = replica.predicted_slowdown_percent
-        return (replica.mean_seconds or 0) if timed else 0 if predicted is None else 100 + predicted
+        gap = replica.slowdown_percent if found.timed else replica.predicted_slowdown_percent
+        return (replica.mean_seconds or 0) if in_seconds else 0 if gap is None else 100 + gap
 
     longest = max(map(length, found.replicas))
-    lines = [["CPU CLASS", "NODE", "POD", "TIME" if timed else "PREDICTED", "", "CPU", "THROTTLED", "WAITING", "CAUSE"]]
+    lines = [["CPU CLASS", "NODE", "POD", title, "", "CPU", "THROTTLED", "WAITING", "CAUSE"]]
     above = None
     for replica in replicas:
         size = length(replica)
@@ -59,12 +61,12 @@ def rows(found: Explanation, replicas: Sequence[Replica]) -> list[list[str]]:
                 "" if above and above.cpu_class == replica.cpu_class else replica.cpu_class or "-",
                 "" if above and above.node == replica.node else replica.node,
                 replica.name,
-                "-" if not size else duration(size) if timed else f"+{size - 100:.0f}%",
+                "-" if not size else duration(size) if in_seconds else f"{size - 100:+.0f}%",
                 bar(size / longest, 16) if size else "",
                 "-" if replica.cpu_millicores is None else f"{replica.cpu_millicores}m",
                 percent(replica.throttled_percent),
                 percent(replica.waiting_percent),
-                replica.cause or "",
+                f"{replica.cause} ({replica.reason})" if replica.reason else replica.cause or "",
             ]
         )
         above = replica

@@ -1,0 +1,1 @@
+"""`nodecpu replay`: the operator's detector, run over a recording."""

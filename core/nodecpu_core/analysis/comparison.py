@@ -1,0 +1,136 @@
+"""The figures by which some pods are set against their peers."""
+
+from collections.abc import Container, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import exp, expm1, isnan, log1p, nan, sqrt
+
+from nodecpu_core.analysis.history import BUSY_SHARE, CORES, CPU_SHARE, Column, History
+from nodecpu_core.analysis.signals import TIMING, Kind, Signal
+from nodecpu_core.analysis.thresholds import Thresholds
+
+# From the mean step between samples to their standard deviation, widened because neighbouring windows are alike.
+_STEP_TO_DEVIATION = 1.25
+_PRIOR_PODS = 3
+
+
+def middle_mean(ordered: Sequence[float]) -> float:
+    """The mean without the lowest and the highest quarter, which a few wild values do not move."""
+    size = len(ordered)
+    cut = (size + 1) >> 2
+    return sum(ordered[cut : size - cut]) / (size - 2 * cut) if size else nan
+
+
+class Group(dict[tuple[Column, int], float]):
+    """One pod or several. `group[column, span]` is their typical value over the last `span` samples."""
+
+    def __init__(self, history: History, members: "Sequence[Group]" = ()) -> None:
+        self.history = history
+        """Of its first pod."""
+        self._members = members
+
+    def __bool__(self) -> bool:
+        return True
+
+    @staticmethod
+    def of(pods: "Sequence[Group]") -> "Group":
+        return Group(pods[0].history, pods) if len(pods) > 1 else pods[0]
+
+    @property
+    def pods(self) -> "Sequence[Group]":
+        return self._members or [self]
+
+    def without(self, names: Container[str]) -> "Group":
+        """The rest of its pods, or all if none would be left."""
+        return Group.of([pod for pod in self.pods if pod.history.last.pod not in names] or self.pods)
+
+    def __missing__(self, key: tuple[Column, int]) -> float:
+        if self._members:
+            values = sorted([value for pod in self._members if not isnan(value := pod[key])])
+        else:
+            values = self.history.values(*key)
+        self[key] = value = middle_mean(values)
+        return value
+
+    @cached_property
+    def nodes(self) -> int:
+        return len({pod.history.last.node for pod in self.pods})
+
+    @cached_property
+    def noise(self) -> float:
+        """The standard deviation of one sample of one pod's timing."""
+        return _STEP_TO_DEVIATION * middle_mean(sorted([pod.history.noise for pod in self.pods]))
+
+    @cached_property
+    def samples(self) -> float:
+        return middle_mean(sorted([pod.history.samples for pod in self.pods]))
+
+    @cached_property
+    def since_jump(self) -> int:
+        """How many samples ago all of them had jumped."""
+        return max([pod.history.since_jump for pod in self.pods])
+
+    def felt_gap(self, signal: Signal, span: int) -> float:
+        return log1p(self.cpu_bound_share(span) * expm1(self[signal, span]))
+
+    def lost_gap(self, span: int) -> float:
+        """The gap that comes of all the time in which it wanted a CPU and had none."""
+        lost = self[BUSY_SHARE, span] - exp(self[CPU_SHARE, span])
+        return -log1p(-min(lost / self[BUSY_SHARE, span] * self.cpu_bound_share(span), 0.99)) if lost > 0 else 0.0
+
+    def cpu_bound_share(self, span: int) -> float:
+        """The share of a message's time in which it wants a CPU. Where that is not known, all of it may be."""
+        share = self[BUSY_SHARE, span]
+        return share if share < 1 and not self.history.last.unit_unknown else 1.0
+
+
+@dataclass
+class Comparison:
+    """The claim that `slow` is behind `peers` because of `signal`, on the last `span` samples."""
+
+    signal: Signal
+    slow: Group
+    peers: Group
+    span: int
+    limits: Thresholds
+    strictness: float = 1.0
+    """1 for opening a finding, and less for keeping one."""
+
+    def over(self, span: int) -> "Comparison":
+        return replace(self, span=span)
+
+    def difference(self, column: Column) -> float:
+        return self.slow[column, self.span] - self.peers[column, self.span]
+
+    @cached_property
+    def gap(self) -> float:
+        return self.difference(TIMING)
+
+    @cached_property
+    def predicted(self) -> float:
+        """The gap that the signal accounts for."""
+        return self.felt(self.difference(self.signal))
+
+    @cached_property
+    def felt_share(self) -> float:
+        """The share of a message's time that depends on the CPU. Workers that take turns on a core all wait for it."""
+        share, busy = self.peers.cpu_bound_share(self.span), self.peers[BUSY_SHARE, self.span]
+        in_flight = self.peers[CORES, self.span] / exp(self.peers[CPU_SHARE, self.span])
+        queued = min(in_flight, 1 / max(1 - busy * in_flight, 0.01))
+        return min(1.0, share * queued) if queued > 1 else share
+
+    def felt(self, gap: float) -> float:
+        """The gap in a message's time, when its work on the CPU is stretched by `gap`."""
+        if self.signal.kind in (Kind.LOAD, Kind.TIMING) or not -30 < gap < 30:
+            return gap
+        return log1p(self.felt_share * expm1(gap))
+
+    @cached_property
+    def error(self) -> float:
+        """The standard error of `gap`, were nothing wrong. Pods on one node share its luck."""
+        limits, sides = self.limits, (self.slow, self.peers)
+        residuals = [pod[TIMING, self.span] - side[TIMING, self.span] for side in sides for pod in side.pods]
+        noise = max(side.noise**2 / min(self.span, side.samples) for side in sides)
+        squares = sum([min(each * each, limits.large_gap**2) for each in residuals])
+        scatter = (_PRIOR_PODS * (limits.process_scatter**2 + noise) + squares) / (_PRIOR_PODS + len(residuals) - 2)
+        return sqrt(sum(max(scatter, noise) / len(side.pods) + limits.node_scatter**2 / side.nodes for side in sides))

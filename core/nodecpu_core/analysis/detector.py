@@ -1,0 +1,183 @@
+"""Follows one workload, window by window. Only `observe` and `adopt` change anything."""
+
+from collections import Counter, deque
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from math import isnan
+
+from nodecpu_core import names
+from nodecpu_core.analysis.classes import Ranking
+from nodecpu_core.analysis.comparison import Comparison, Group
+from nodecpu_core.analysis.history import History, Levels
+from nodecpu_core.analysis.peers import Revision
+from nodecpu_core.analysis.signals import SIGNALS, THROTTLING, TIMING
+from nodecpu_core.analysis.thresholds import Thresholds
+from nodecpu_core.analysis.wording import Finding, describe
+from nodecpu_core.verdict import NODE_CAUSES, GroupSummary, Verdict
+from nodecpu_core.window import Window
+
+_OUTWEIGHS = 1.5
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """A finding that opened or changed its cause or reason, or with None one that closed."""
+
+    pod: str
+    finding: Finding | None
+
+
+class Detector:
+    def __init__(self, limits: Thresholds) -> None:
+        self.limits = limits
+        self.tick = self.judged_at = 0
+        """Both count windows."""
+        self.time = 0.0
+        self.pods: dict[str, History] = {}
+        self.findings: dict[str, Finding] = {}
+        self.all_throttled = False
+        self.classes = Ranking(names.CPU_CLASS, lambda window: window.cpu_class)
+        self.machine_types = Ranking(names.MACHINE_TYPE, lambda window: window.machine_type)
+        self._levels: dict[str, Levels] = {}
+        self._departed: deque[History] = deque(maxlen=limits.departed_pods)
+        self._held_at: dict[str, int] = {}
+        self._changes: list[Change] = []
+
+    def adopt(self, pod: str, finding: Finding) -> None:
+        """Take over a finding from before a restart. It stays until there are data to judge it by."""
+        self.findings[pod], self._held_at[pod] = finding, self.tick
+
+    def observe(self, windows: Sequence[Window]) -> list[Change]:
+        """Take the pods' windows for one time. Without any, nothing happens, since a recording shows nothing."""
+        if not windows:
+            return []
+        self.tick, self.time, self._changes = self.tick + 1, windows[0].time, []
+        limits, usable = self.limits, dict[str, list[tuple[History, Window]]]()
+        for window in windows:
+            pod = self.pods.get(window.pod)
+            if window.gone or (pod and (window.node, window.revision) != (pod.last.node, pod.last.revision)):
+                self._depart(window.pod)
+            if not window.gone:
+                pod = self.pods.get(window.pod) or self.pods.setdefault(window.pod, History(window, self.tick))
+                pod.seen_at = self.tick
+                if sample := pod.take(window, limits):
+                    usable.setdefault(window.revision, []).append((pod, sample))
+        for revision, samples in usable.items():
+            self._levels.setdefault(revision, Levels()).sample(samples, self.tick, limits)
+        for name in [name for name, pod in self.pods.items() if self.tick - pod.seen_at >= limits.absent_windows]:
+            last = self.pods[name].last
+            if not abs(self.time - last.time) < (limits.absent_windows - 0.5) * last.seconds:
+                self._depart(name)
+        jumped = any(pod.since_jump <= limits.spans[0] for samples in usable.values() for pod, _ in samples)
+        if jumped or self.tick % limits.round_windows == 0:
+            self._judge()
+        return self._changes
+
+    def revisions(self) -> list[list[History]]:
+        """The pods that can be judged, by revision, the largest first."""
+        found: dict[str, list[History]] = {}
+        for pod in self.pods.values():
+            if pod.samples >= self.limits.lasting_samples and self.tick - pod.sampled_at < self.limits.idle_windows:
+                found.setdefault(pod.last.revision, []).append(pod)
+        return sorted((pods for pods in found.values() if len(pods) > 1), key=len, reverse=True)
+
+    def is_judged(self) -> bool:
+        """Whether enough is known to call the pods even: no rollout is under way, and few pods are new."""
+        span = self.limits.spans[1]
+        judged = [pod for pods in self.revisions() for pod in pods if pod.samples >= span]
+        revisions, settled = {pod.last.revision for pod in judged}, self.limits.idle_windows
+        new = [p.last for p in self.pods.values() if p.samples < span and self.tick - p.first_seen_at < settled]
+        return len(judged) > max(1, 3 * len(new)) and all(window.revision in revisions for window in new)
+
+    def slowing(self) -> tuple[Ranking, GroupSummary] | None:
+        """The CPU class, or else the machine type, that makes the running pods uneven."""
+        rankings = self.classes, self.machine_types
+        return next(((each, group) for each in rankings if (group := each.slowing(self.pods.values()))), None)
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.slowing() or any(finding.cause in NODE_CAUSES for finding in self.findings.values()):
+            return "UnevenNodeCpu"
+        return "UnevenOther" if self.findings else "Even" if self.is_judged() else "Collecting"
+
+    def compared(self, pods: list[Group]) -> Revision:
+        return Revision(pods, self.limits, {name for name, each in self.findings.items() if each.signal is not TIMING})
+
+    def _depart(self, name: str) -> None:
+        self._close(name)
+        if (pod := self.pods.pop(name, None)) and pod.samples >= self.limits.lasting_samples:
+            self._departed.append(pod)
+
+    def _close(self, name: str) -> None:
+        if self.findings.pop(name, None):
+            del self._held_at[name]
+            self._changes.append(Change(name, None))
+
+    def _judge(self) -> None:
+        limits, revisions, self.judged_at = self.limits, self.revisions(), self.tick
+        for pods in revisions:
+            revision = self.compared([Group(pod) for pod in pods])
+            fresh = (pod for pod in revision.pods if self.tick - pod.history.sampled_at < limits.round_windows)
+            self._measure({pod.history.last.pod: (pod, c) for pod in fresh if (c := self._review(revision, pod))})
+            if pods is revisions[0]:
+                self._rank(revision)
+        replicas = Counter(pod.last.revision for pod in self.pods.values())
+        self._levels = {revision: levels for revision, levels in self._levels.items() if replicas[revision]}
+        for name in [name for name, at in self._held_at.items() if self.tick - at >= limits.idle_windows]:
+            if name in self.pods and replicas[self.pods[name].last.revision] == 1:
+                self._close(name)
+        # Comparing peers cannot see what all of them suffer alike.
+        least = limits.tolerance * (limits.holding if self.all_throttled else 1)
+        counted = (Group(pod) for pod in self.pods.values() if pod.rows >= limits.lasting_samples)
+        known = (gap for pod in counted if not isnan(gap := pod.felt_gap(THROTTLING, limits.spans[1])))
+        if (first := next(known, None)) is not None:
+            self.all_throttled = first >= least and all(gap >= least for gap in known)
+
+    def _review(self, revision: Revision, pod: Group) -> Comparison | None:
+        """What the pod's finding now rests on. Without anything, the finding closes in time."""
+        name, limits = pod.history.last.pod, self.limits
+        best = max(revision.proven(pod, 1.0), key=_weight, default=None)
+        if not (finding := self.findings.get(name)):
+            return best
+        own = [finding.signal] if finding.signal else [signal for signal in SIGNALS if signal.cause == finding.cause]
+        held = best if best and best.signal in own else next(revision.proven(pod, limits.holding, own), None)
+        if held:
+            return best if best and _weight(best) > _OUTWEIGHS * _weight(held) else held
+        if best and best.signal is not TIMING:
+            return best
+        if revision.cannot_tell(pod, own[0]):
+            self._held_at[name] = self.tick
+        if self.tick - self._held_at[name] < limits.closing_windows:
+            return None
+        if not best:
+            self._close(name)
+        return best
+
+    def _measure(self, slow: dict[str, tuple[Group, Comparison]]) -> None:
+        """A finding's size is the pod's own gap to the healthy peers, since the last jump."""
+        flagged, standards = slow.keys() | self.findings, {id(c.peers): c.peers for _, c in slow.values()}
+        healthy = {key: peers.without(flagged) for key, peers in standards.items()}
+        for name, (pod, c) in slow.items():
+            peers, before = healthy[id(c.peers)], self.findings.get(name)
+            sized = replace(c, slow=pod, peers=peers, span=min(c.span, pod.since_jump, peers.since_jump))
+            if sized.gap >= self.limits.tolerance / 2 and sized.difference(c.signal) >= self.limits.like_gap / 2:
+                self.findings[name] = finding = describe(sized, self.time)
+                self._held_at[name] = self.tick
+                if not before or before.label != finding.label:
+                    self._changes.append(Change(name, finding))
+            elif before and self.tick - self._held_at[name] >= self.limits.closing_windows:
+                self._close(name)
+
+    def _rank(self, revision: Revision) -> None:
+        name, since = revision.pods[0].history.last.revision, self.tick - self.limits.spans[-1]
+        while self._departed and self._departed[0].sampled_at < since:
+            self._departed.popleft()
+        if departed := [Group(pod) for pod in self._departed if pod.last.revision == name]:
+            revision = self.compared(revision.pods + departed)
+        for ranking in (self.classes, self.machine_types):
+            ranking.update(revision, self.time, self.limits)
+
+
+def _weight(c: Comparison) -> float:
+    """Of several causes, the one that accounts for most is named. Load and timing alone account for nothing."""
+    return c.predicted if c.signal.measure else 0 if c.signal is TIMING else 1e-3

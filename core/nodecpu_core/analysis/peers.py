@@ -1,0 +1,110 @@
+"""Chooses whom a pod, or a class of nodes, is compared with."""
+
+from collections.abc import Callable, Container, Iterator, Sequence
+from math import isnan
+
+from nodecpu_core.analysis.comparison import Comparison, Group
+from nodecpu_core.analysis.history import History
+from nodecpu_core.analysis.rules import passes
+from nodecpu_core.analysis.signals import CLOCK, LOAD, SIGNALS, TIMING, Kind, Signal
+from nodecpu_core.analysis.thresholds import Thresholds
+
+
+def _lowest(pods: Sequence[Group], figure: Callable[[Group], float], width: float, part: int = 20) -> list[Group]:
+    """The pods near the low end, which is read one `part` of the way up so that a fleet's flukes do not set it."""
+    known = [(value, pod) for pod in pods if not isnan(value := figure(pod))]
+    end = sorted([value for value, _ in known])[(len(known) - 1) // part] if known else 0
+    return [pod for value, pod in known if value <= end + width]
+
+
+class Revision:
+    """The pods of one revision that can be judged, at one moment."""
+
+    def __init__(self, pods: list[Group], limits: Thresholds, explained: Container[str]) -> None:
+        """`explained` names the pods that are known to be slow, and why."""
+        self._explained = explained
+        self.pods = pods
+        self._limits = limits
+        self._jumped = any(pod.history.since_jump <= limits.spans[1] for pod in pods)
+        self._calm: dict[tuple[Signal, int, str | None], set[History]] = {}
+        self._groups: dict[object, Group] = {}
+        self._passed: dict[object, bool] = {}
+
+    def calm(self, signal: Signal, span: int, benchmark: str | None) -> set[History]:
+        """The pods that have least of the signal. Scores of different benchmarks are never compared."""
+        if (key := (signal, span, benchmark)) not in self._calm:
+            pods, width = self.pods, self._limits.like_gap
+            if signal.kind is Kind.NODE_SPEED:
+                pods = [pod for pod in pods if pod.history.benchmark == benchmark]
+            elif signal.kind is Kind.LOST_TIME:  # where all lose much, the calmest alone is too strict a standard
+                width += min([value for pod in pods if (value := pod[signal, span]) >= 0], default=0) / 2
+            else:
+                width = max(self._limits.large_gap, self._limits.tolerance)
+            found = _lowest(pods, lambda pod: pod[signal, span], width, 2 if signal is LOAD else 20)
+            self._calm[key] = {pod.history for pod in found}
+        return self._calm[key]
+
+    def peers(self, signal: Signal, span: int, benchmark: str | None) -> Group:
+        """The calm pods, less those that something else holds back."""
+        if (key := (signal, span, benchmark)) not in self._groups:
+            calm = self.calm(signal, span, benchmark)
+            self._groups[key] = Group.of([pod for pod in self.pods if pod.history in calm]).without(self._explained)
+        return self._groups[key]
+
+    def compare(self, pod: Group, signal: Signal, span: int, strictness: float) -> Comparison | None:
+        """None if the pod has as little of the signal as any, or if the signal is not measured."""
+        model, benchmark = hardware = pod.history.last.cpu_model, pod.history.benchmark
+        calm = self.calm(signal, span, benchmark)
+        if pod.history in calm or isnan(pod[signal, span]):
+            return None
+        if signal.kind is Kind.NODE_SPEED:  # all pods on like nodes are witnesses
+            width = self._limits.like_gap
+            middle = round(2 * pod[signal, span] / width) * width / 2
+            if (key := (signal, span, hardware, middle)) not in self._groups:
+                near = (p for p in self.pods if p.history not in calm and abs(p[signal, span] - middle) <= 1.5 * width)
+                alike = [p for p in near if p.history.last.cpu_model == model and p.history.benchmark == benchmark]
+                self._groups[key] = Group.of(alike)
+            pod = self._groups[key]
+        return Comparison(signal, pod, self.peers(signal, span, benchmark), span, self._limits, strictness)
+
+    def spans(self, pod: Group, signal: Signal, strictness: float) -> Sequence[int]:
+        """The longest first. The shortest serves only to open a finding with a cause, soon after a jump."""
+        if not self._jumped and pod.history in self.calm(signal, self._limits.spans[1], pod.history.benchmark):
+            return ()  # the longest span, which costs most, could only show what has ended
+        sudden = self._jumped and strictness == 1 and signal is not TIMING
+        return self._limits.spans[0 if sudden else 1 :][::-1]
+
+    def is_behind(self, pod: Group, c: Comparison) -> bool:
+        """Whether the pod itself shares in its witnesses' gap."""
+        return pod[TIMING, c.span] - c.peers[TIMING, c.span] >= self._limits.tolerance * c.strictness / 2
+
+    def proven(self, pod: Group, strictness: float, signals: Sequence[Signal] = SIGNALS) -> Iterator[Comparison]:
+        """The pod's comparisons that pass their rules, at most one for each signal."""
+        for signal in signals:
+            for span in self.spans(pod, signal, strictness):
+                if (c := self.compare(pod, signal, span, strictness)) and self.is_behind(pod, c):
+                    if (key := (signal, span, strictness, id(c.slow))) not in self._passed:
+                        self._passed[key] = passes(c)
+                    if self._passed[key]:
+                        yield c
+                        break
+
+    def cannot_tell(self, pod: Group, signal: Signal) -> bool:
+        """Whether the pod is still behind, while it or all faster pods lack the signal, as when an agent is down."""
+        span, least = self._limits.spans[1], self._limits.tolerance * self._limits.holding
+        faster = [each for each in self.pods if pod[TIMING, span] - each[TIMING, span] >= least]
+        return bool(faster) and all(isnan(pod[signal, span] - each[signal, span]) for each in faster)
+
+    def is_slower(self, pods: Sequence[Group], strictness: float) -> bool:
+        """Whether most of a class's pods, taken together, pass the rules for a pod on a slower CPU."""
+        benchmark = pods[0].history.benchmark
+        if all(pod.history in self.calm(CLOCK, self._limits.spans[1], benchmark) for pod in pods):
+            return False
+        for span in self._limits.spans[1:]:
+            calm = self.calm(CLOCK, span, benchmark)
+            slow = [p for p in pods if p.history not in calm and p.history.benchmark == benchmark]
+            if calm and 2 * len(slow) > len(pods):
+                peers = self.peers(CLOCK, span, benchmark)
+                if passes(Comparison(CLOCK, Group.of(slow), peers, span, self._limits, strictness)):
+                    return True
+        return False

@@ -1,0 +1,154 @@
+"""The rules that a comparison must pass to become a finding. Each gives its answer, and why."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from math import exp, expm1, hypot, isnan, log, nan, sqrt
+
+from nodecpu_core.analysis.comparison import Comparison, Group, middle_mean
+from nodecpu_core.analysis.history import BUSY_SHARE, CORES, CPU_SHARE
+from nodecpu_core.analysis.signals import CLOCK, LOAD, THROTTLING, TIMING, WAITING, Kind
+from nodecpu_core.formats import percent
+
+Answer = tuple[bool, str]
+Rule = Callable[[Comparison], Answer]
+
+
+def _least_gap(c: Comparison) -> float:
+    if c.strictness == 1 and c.span == c.limits.spans[0]:
+        return max(c.limits.tolerance, c.limits.sudden_gap)
+    return c.strictness * max(c.limits.tolerance, c.limits.large_gap if c.signal is TIMING else 0)
+
+
+def _least_signal(c: Comparison) -> float:
+    """The probe can miss half of what a workload feels, and counters cannot."""
+    if c.signal is LOAD:
+        return c.strictness * c.limits.load_gap
+    return _least_gap(c) * (0.5 if _across_models(c) else 1 if c.span > c.limits.spans[0] else 0.6)
+
+
+def _across_models(c: Comparison) -> bool:
+    return c.signal is CLOCK and c.slow.history.last.cpu_model != c.peers.history.last.cpu_model
+
+
+def slower(c: Comparison) -> Answer:
+    least = _least_gap(c)
+    if c.signal.measure and c.span > c.limits.spans[0] and c.predicted > least:
+        least = max(least / 2, 2 * least - c.predicted)  # a lucky pod can hide a part of what the signal shows
+    return c.gap >= least, f"the gap in timing is {percent(c.gap)}, and {percent(least)} is needed"
+
+
+def signalled(c: Comparison) -> Answer:
+    """Timing alone never blames a node."""
+    if isnan(c.predicted):
+        return False, f"{c.signal.name} is not measured on both sides"
+    least = _least_signal(c)
+    return c.predicted >= least, f"{c.signal.name} differs by {percent(c.predicted)}, and {percent(least)} is needed"
+
+
+def stands_out(c: Comparison) -> Answer:
+    own, peers = (expm1(side[c.signal, c.span]) for side in (c.slow, c.peers))
+    why = f"it loses {own:.2f} s for each second on a CPU, and its peers lose {peers:.2f} s"
+    return own >= peers * c.limits.times_peers**c.strictness, why
+
+
+def explains_gap(c: Comparison) -> Answer:
+    """Otherwise most of the gap is something else."""
+    share = c.predicted / c.gap
+    return share >= c.limits.explained_share * c.strictness, f"{c.signal.name} accounts for {share:.0%} of the gap"
+
+
+def on_cpu(c: Comparison) -> Answer:
+    """A slow CPU makes each message use more CPU time, as a farther zone does not."""
+    if not max(c.slow[BUSY_SHARE, c.span], c.peers[BUSY_SHARE, c.span]) <= 1.2 and not c.slow.history.last.unit_unknown:
+        return True, "CPU time is not measured, or much of it goes on other things than messages"
+    extra = c.felt(c.gap + c.difference(CPU_SHARE))
+    least = max(c.gap / 2 * c.strictness, _least_gap(c) * 0.8)
+    return not extra < least, f"more CPU time for each message accounts for a gap of {percent(extra)}"
+
+
+def not_own_load(c: Comparison) -> Answer:
+    """A limit or a request that would do for a fair share of the messages is not the cause."""
+    ratio, window = exp(min(c.difference(LOAD), 30)), c.slow.history.last
+    enough = not (window.limit_cores or nan) <= c.peers[CORES, c.span]
+    outgrown = not (window.request_cores or nan) >= c.slow[CORES, c.span]
+    own_load = log(ratio) >= c.limits.load_gap and {THROTTLING: enough, WAITING: outgrown}.get(c.signal, False)
+    return not own_load, f"it gets {ratio:.1f} times its peers' messages"
+
+
+def beyond_chance(c: Comparison) -> Answer:
+    """Timing and the signal are two witnesses, and are weighed together."""
+    score = c.gap / c.error
+    if c.signal.measure:
+        error = c.felt_share * (c.limits.model_error if _across_models(c) else c.limits.signal_error)
+        signal_score = min(c.predicted, c.gap / c.limits.explained_share) / error
+        score = min(hypot(score, signal_score), 4 * score, 5 * signal_score)
+    least = c.limits.standard_errors * c.strictness
+    return score >= least, f"the evidence is {score:.1f} standard errors from zero, and {least:.1f} are needed"
+
+
+def lasting(c: Comparison) -> Answer:
+    """Bursts pass. Timing alone waits longer, since it can move before a signal shows why."""
+    needed = min(c.span, c.limits.lasting_samples + 2 * (c.signal is TIMING))
+    least, base = max(_least_signal(c), c.predicted / 2) * 0.7, c.peers[c.signal, c.span]
+
+    def showing(pod: Group) -> int:
+        return sum([c.felt(value - base) >= least for value in pod.history.values(c.signal, c.span)])
+
+    shown = middle_mean(sorted(map(showing, c.slow.pods[:20])))
+    return shown >= needed, f"{c.signal.name} shows in {shown:.0f} of the samples, and {needed} are needed"
+
+
+def _recent(c: Comparison) -> Comparison:
+    return c.over(c.limits.spans[1] if min(c.span, c.slow.samples) > 2 * c.limits.spans[1] else c.limits.spans[0])
+
+
+def not_fading(c: Comparison) -> Answer:
+    """The gap of a process that is warming up, or of a fault that has ended, is shrinking."""
+    left = min(_recent(c).gap / c.gap, _recent(c).predicted / c.predicted)
+    return left >= c.limits.unfaded_share, f"{left:.0%} of the gap is left in the latest samples"
+
+
+def is_new(c: Comparison) -> Answer:
+    """A signal that has not changed cannot explain a gap that is new, so the longest span decides."""
+    if c.span == c.limits.spans[-1] or not c.signal.measure:
+        return True, "there is no longer span to judge by"
+    longer = c.over(c.limits.spans[-1])
+    changed = not abs(longer.predicted / c.predicted - 1) < 1 - c.limits.unfaded_share
+    why = f"over {longer.span} samples the gap is {percent(longer.gap)} and the signal {percent(longer.predicted)}"
+    return changed, why
+
+
+def still_there(c: Comparison) -> Answer:
+    recent = _recent(c)
+    there = recent.predicted >= _least_signal(c) and recent.gap + recent.slow.noise / sqrt(recent.span) >= _least_gap(c)
+    return there, f"in the latest samples the gap is {percent(recent.gap)} and the signal {percent(recent.predicted)}"
+
+
+CHAINS: dict[Kind, tuple[Rule, ...]] = {
+    Kind.LOST_TIME: (slower, signalled, stands_out, explains_gap, not_own_load, beyond_chance),
+    Kind.NODE_SPEED: (slower, signalled, explains_gap, on_cpu, beyond_chance),
+    Kind.LOAD: (slower, signalled, beyond_chance),
+    Kind.TIMING: (slower, beyond_chance),
+}
+TO_OPEN: tuple[Rule, ...] = (is_new, not_fading, lasting)
+TO_KEEP: tuple[Rule, ...] = (still_there,)
+
+
+@dataclass(frozen=True)
+class Ruling:
+    rule: str
+    accepted: bool
+    why: str
+
+
+def rulings(c: Comparison) -> Iterator[Ruling]:
+    """Each rule's answer, up to the first that rejects."""
+    for rule in CHAINS[c.signal.kind] + (TO_OPEN if c.strictness == 1 else TO_KEEP):
+        accepted, why = rule(c)
+        yield Ruling(rule.__name__, accepted, why)
+        if not accepted:
+            return
+
+
+def passes(c: Comparison) -> bool:
+    return all(ruling.accepted for ruling in rulings(c))

@@ -1,0 +1,150 @@
+"""Reads a detector's verdict as a monitor's status."""
+
+from collections import Counter
+from collections.abc import Sequence
+from math import exp, expm1, isfinite, isnan
+from statistics import covariance, median, variance
+
+from nodecpu_core.analysis.comparison import Comparison, Group
+from nodecpu_core.analysis.detector import Detector
+from nodecpu_core.analysis.history import CORES, SECONDS, VARIABILITY
+from nodecpu_core.analysis.signals import CLOCK, CPU_SIGNALS, LOAD, SIGNALS, THROTTLING, TIMING
+from nodecpu_core.analysis.wording import NODES_MARK, raise_limit
+from nodecpu_core.formats import counted, some, timestamp
+from nodecpu_core.verdict import MAX_LISTED, NODE_CAUSES, Cause, MonitorStatus, PodSummary
+
+_CAUSES: dict[Cause, str] = {
+    "SlowerCpu": "on a slower CPU",
+    "NodeContention": "competing for the node's CPUs",
+    "Throttled": "held back by the CPU limit",
+    "UnevenLoad": "given more than a fair share of the messages",
+    "Unexplained": "not because of the node or the CPU limit, as far as can be seen",
+}
+
+
+def _whole(value: float | None, scale: int = 100) -> int | None:
+    return round(value * scale) if value is not None and isfinite(value * scale) else None
+
+
+class Assessment:
+    """What a detector would say now. Make a new one after each window."""
+
+    def __init__(self, detector: Detector) -> None:
+        self._detector, self._span = detector, detector.limits.spans[1]
+        self._pods = {name: Group(history) for name, history in detector.pods.items() if history.rows}
+        revisions = [[self._pods[pod.last.pod] for pod in pods] for pods in detector.revisions()]
+        revisions = [[pod for pod in pods if not isnan(pod[TIMING, self._span])] for pods in revisions]
+        self._replicas = revisions[0] if revisions and len(revisions[0]) > 1 else []
+        self._slowdowns = {name: finding.slowdown for name, finding in detector.findings.items()}
+        for pods in filter(None, revisions):
+            faster_half = sorted([pod[TIMING, self._span] for pod in pods])[: (len(pods) + 1) // 2]
+            base = median(faster_half)
+            self._slowdowns = {p.history.last.pod: expm1(p[TIMING, self._span] - base) for p in pods} | self._slowdowns
+
+    def pods(self, most: int | None = None) -> list[PodSummary]:
+        """Pods with a finding, then the rest, each slowest first."""
+        findings = self._detector.findings
+        names = sorted(self._pods.keys() | findings, key=lambda n: (n not in findings, -self._slowdowns.get(n, -1), n))
+        return [self._summary(name) for name in names[:most]]
+
+    def _summary(self, name: str) -> PodSummary:
+        fields: dict[str, object] = {"name": name, "slowdown_percent": _whole(self._slowdowns.get(name))}
+        if (pod := self._pods.get(name)) is not None:
+            last, span = pod.history.last, min(self._span, pod.history.since_jump)
+            fields |= {"node": last.node, "cpu_class": last.cpu_class, "cpu_millicores": _whole(pod[CORES, span], 1000)}
+            fields["mean_seconds"] = None if last.unit_unknown else float(f"{pod[SECONDS, span]:.3g}")
+            fields["variability_percent"] = _whole(pod[VARIABILITY, span])
+        if finding := self._detector.findings.get(name):
+            fields |= {"cause": finding.cause, "reason": finding.reason, "evidence": finding.dated_evidence}
+        return PodSummary.model_validate(fields)
+
+    def status(self) -> MonitorStatus:
+        """Complete but for `pods` and `conditions`."""
+        detector, verdict = self._detector, self._detector.verdict
+        figures = self._figures() if verdict != "Collecting" and self._replicas else {}
+        remarks = self._skew() + " Every pod is held back by its CPU limit." * detector.all_throttled
+        return MonitorStatus(
+            verdict=verdict,
+            summary=(self._collecting() if verdict == "Collecting" else self._sentence(figures)) + remarks,
+            advice=" ".join(self._advice()) or None,
+            measured_at=timestamp(detector.time) if detector.tick else None,
+            findings=dict(sorted(Counter(each.cause for each in detector.findings.values()).items())) or None,
+            spread_percent=figures.get("spread"),
+            node_cpu_share_percent=figures.get("node share"),
+            detectable_percent=figures.get("detectable"),
+            preferred_cpu_class=detector.classes.preferred,
+            slowest_pods=self.pods(MAX_LISTED) or None,
+            cpu_classes=list(detector.classes.groups) or None,
+            machine_types=list(detector.machine_types.groups) or None,
+        )
+
+    def _figures(self) -> dict[str, int | None]:
+        limits, pods = self._detector.limits, self._replicas
+        span = min(self._span, *(pod.history.since_jump for pod in pods))
+        times = [pod[TIMING, span] for pod in pods]
+        signals = [s for s in CPU_SIGNALS if s.cause in NODE_CAUSES and not any(isnan(p[s, span]) for p in pods)]
+        share = None
+        if signals and all(map(isfinite, times)):  # the best fit in which a pod feels 0 to 2 times what is measured
+            scale = median(pod.cpu_bound_share(span) for pod in pods)
+            nodes = [scale * sum(pod[signal, span] for signal in signals) for pod in pods]
+            slope = min(2, max(0, covariance(nodes, times) / (variance(nodes) or 1)))
+            rest = variance([time - slope * node for time, node in zip(times, nodes, strict=True)])
+            share = _whole(1 - rest / variance(times) if variance(times) > 1e-9 else 0)
+        slowest, *others = sorted(pods, key=lambda pod: -pod[TIMING, self._span])
+        error = Comparison(TIMING, slowest, Group.of(others), limits.spans[-1], limits).error
+        detectable = _whole(expm1(max(limits.tolerance, limits.standard_errors * error)))
+        return {"spread": _whole(expm1(max(times) - min(times))), "node share": share, "detectable": detectable}
+
+    def _sentence(self, figures: dict[str, int | None]) -> str:
+        detector = self._detector
+        if counts := Counter(finding.cause for finding in detector.findings.values()):
+            each = [
+                f"{counts[cause]:,} " * (len(counts) > 1) + text for cause, text in _CAUSES.items() if counts[cause]
+            ]
+            return f"{counted(counts.total(), 'pod')} {'is' if counts.total() == 1 else 'are'} slow: {'; '.join(each)}."
+        if slowing := detector.slowing():
+            group = slowing[1]
+            return f"Pods on {group.name} take {group.slowdown_percent}% longer than on the fastest hardware."
+        if figures.get("spread") is None:
+            return "No pod is found slow."
+        spread, detectable = figures["spread"], figures["detectable"]
+        return (
+            f"No pod is found slow. The replicas lie within {spread}%, and a gap under {detectable}% could go unseen."
+        )
+
+    def _collecting(self) -> str:
+        detector, limits = self._detector, self._detector.limits
+        pods = list(detector.pods.values())
+        if len(pods) == 1:
+            return "Only one pod reports, so there is nothing to compare it with."
+        if len({pod.last.revision for pod in pods}) == len(pods) > 1:
+            return "No two pods are of the same revision, so there is nothing to compare."
+        if detector.tick - max((pod.sampled_at for pod in pods), default=0) >= limits.idle_windows:
+            return f"No two pods have finished messages in the last {limits.idle_windows} windows."
+        return (
+            f"Collecting: new pods each need {limits.spans[1]} windows with messages, "
+            f"after the first {limits.warm_up_windows} of their life."
+        )
+
+    def _skew(self) -> str:
+        if not self._replicas or any(each.signal is LOAD for each in self._detector.findings.values()):
+            return ""
+        *others, busiest = sorted(self._replicas, key=lambda pod: pod[LOAD, self._span])
+        gap = busiest[LOAD, self._span] - Group.of(others)[LOAD, self._span]
+        if not self._detector.limits.load_gap <= gap < 30 or busiest.history.last.pod in self._detector.findings:
+            return ""
+        return f" {busiest.history.last.pod} gets {exp(gap):.1f} times as many messages as its peers."
+
+    def _advice(self) -> Sequence[str]:
+        detector, steps = self._detector, {}
+        for signal in SIGNALS:
+            if found := {name: each for name, each in detector.findings.items() if each.signal is signal}:
+                nodes = some(sorted({detector.pods[name].last.node for name in found}), 3)
+                steps[signal] = max(found.values(), key=lambda each: each.slowdown).advice.replace(NODES_MARK, nodes)
+        if slowing := detector.slowing():
+            steps[CLOCK] = f"Prefer nodes with {slowing[0].label}={slowing[0].preferred}, through node affinity."
+        throttled = [pod for pod in self._pods.values() if pod[THROTTLING, self._span] > 0]
+        if detector.all_throttled and throttled:
+            worst = max(throttled, key=lambda pod: pod[THROTTLING, self._span])
+            steps[THROTTLING] = raise_limit(worst, THROTTLING, self._span)
+        return list(steps.values())

@@ -1,0 +1,148 @@
+"""A finding, and the sentences that go with it."""
+
+import re
+from dataclasses import dataclass
+from math import ceil, exp, expm1, isnan
+
+from nodecpu_core.analysis.comparison import Comparison, Group
+from nodecpu_core.analysis.history import CORES, CPU_SHARE, SECONDS
+from nodecpu_core.analysis.signals import CPU_SIGNALS, Signal
+from nodecpu_core.formats import counted, duration, millicores, percent, timestamp
+from nodecpu_core.verdict import Cause, Reason
+
+NODES_MARK = "<nodes>"
+_LIMIT_HEADROOM = 1.2
+UNDATED = " (measured before the operator restarted)"
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """A pod that is slow, and why."""
+
+    cause: Cause
+    reason: Reason | None
+    slowdown: float
+    """0.31 is 31% slower than its peers."""
+    evidence: str
+    advice: str = ""
+    """With NODES_MARK in place of the nodes."""
+    signal: Signal | None = None
+    measured_at: float | None = None
+    """With `signal`: None for a finding that was taken over from before a restart."""
+
+    @staticmethod
+    def stored(cause: Cause, reason: Reason | None, dated_evidence: str) -> "Finding":
+        size = re.match(r"([0-9]{1,9})%", dated_evidence)
+        return Finding(cause, reason, int(size[1]) / 100 if size else 0, dated_evidence)
+
+    @property
+    def label(self) -> str:
+        return f"{self.cause} ({self.reason})" if self.reason else self.cause
+
+    @property
+    def dated_evidence(self) -> str:
+        if self.measured_at is not None:
+            return f"{self.evidence} (measured {timestamp(self.measured_at)})"
+        return self.evidence + ("" if " (measured " in self.evidence else UNDATED)
+
+
+def describe(c: Comparison, time: float) -> Finding:
+    """The peers' time is what they take for this pod's mix of jobs, so the two times bear out the percentage."""
+    seconds, fields = c.slow[SECONDS, c.span], Fields(c)
+    times = (
+        "" if c.slow.history.last.unit_unknown else f" ({duration(seconds)} against {duration(seconds / exp(c.gap))})"
+    )
+    head = f"{percent(c.gap)} slower than {counted(len(c.peers.pods), 'peer')}{times}"
+    evidence, advice = f"{head}; {c.signal.evidence.format(fields)}", c.signal.advice.format(fields)
+    return Finding(c.signal.cause, c.signal.reason, expm1(c.gap), evidence, advice, c.signal, time)
+
+
+def _rounded_up(cores: float) -> str:
+    return millicores(ceil(cores * 10 - 1e-3) / 10)
+
+
+class Fields:
+    """What the signals' templates can name."""
+
+    nodes = NODES_MARK
+
+    def __init__(self, c: Comparison) -> None:
+        self._c, self._window = c, c.slow.history.last
+        self.node = self._window.node
+        self.signal_percent = percent(c.difference(c.signal))
+        self.signal_ratio = f"{exp(min(c.difference(c.signal), 30)):.1f}"
+
+    @property
+    def lost_shares(self) -> str:
+        own, peers = (-expm1(-side[self._c.signal, self._c.span]) for side in (self._c.slow, self._c.peers))
+        return f"{own:.0%} of the time (peers: {peers:.0%})"
+
+    @property
+    def cpus(self) -> str:
+        own, other = self._window, self._c.peers.history.last
+        pairs = (own.cpu_class, other.cpu_class), (own.cpu_model, other.cpu_model)
+        return next((f" ({one} against {two})" for one, two in pairs if one and two and one != two), "")
+
+    @property
+    def of_limit(self) -> str:
+        return f" of {millicores(limit)}" if 0 < (limit := self._window.limit_cores or 0) < 1e6 else ""
+
+    @property
+    def raise_limit(self) -> str:
+        return raise_limit(self._c.slow, self._c.signal, self._c.span)
+
+    @property
+    def raise_request(self) -> str:
+        """Rivals share a CPU in proportion to their requests, so waiting falls as the request rises."""
+        c, request, cpus = self._c, self._window.request_cores, self._window.node_cpus
+        waiting = expm1(c.slow[c.signal, c.span]) - expm1(c.peers[c.signal, c.span])
+        factor = max(2, ceil(waiting * c.felt_share / (c.limits.tolerance * c.limits.holding / 2)))
+        if request is None or not 0 <= request < 1e6:
+            return f"A CPU request would have to be about {factor} times the present one to end it."
+        if request == 0:
+            return "They have no CPU request, so they get only what others leave: give them one, and ask again."
+        wanted, most = request * factor, (cpus or 1e6) / 2
+        change = f"the CPU request from {millicores(request)} to {_rounded_up(min(wanted, most))}"
+        change += ", and the limit with it" if min(wanted, most) > (self._window.limit_cores or 1e6) else ""
+        if wanted <= most:
+            return f"Or raise {change}."
+        left = waiting * c.felt_share * request / most
+        partly = f" Raising {change}, would leave about {left:.0%}." if most >= 2 * request else ""
+        return f"No request that the node has room for would end it.{partly}"
+
+    @property
+    def _burns_cpu(self) -> bool:
+        c = self._c
+        more_cpu = c.peers.cpu_bound_share(c.span) * expm1(min(c.gap + c.difference(CPU_SHARE), 30))
+        return more_cpu >= expm1(c.gap) / 2 and c.slow[CORES, c.span] > 0
+
+    @property
+    def where_time_goes(self) -> str:
+        c = self._c
+        if missing := [s.name for s in CPU_SIGNALS if not s.reason and isnan(c.difference(s))]:
+            return f"without figures for {' or '.join(missing)}, the cause on its node, {self.node}, cannot be told"
+        if self._burns_cpu:
+            more = percent(c.gap + c.difference(CPU_SHARE))
+            return f"the time goes on the CPU: it uses {more} more for each message, which its node does not explain"
+        if self._window.unit_unknown:
+            return "the metric's unit is not known, so the cause cannot be told"
+        return f"the time goes off the CPU, and throttling and waiting on its node, {self.node}, do not account for it"
+
+    @property
+    def where_to_look(self) -> str:
+        if self._burns_cpu:
+            return (
+                "Profile the process in a slow pod and in a fast one. If the slow pods get heavier messages, "
+                "metric.groupBy compares like with like."
+            )
+        return (
+            "Look at what the unexplained pods are given and wait for: heavier messages (metric.groupBy compares like "
+            "with like), I/O, locks or garbage collection."
+        )
+
+
+def raise_limit(pod: Group, throttling: Signal, span: int) -> str:
+    if not 0 < (limit := pod.history.last.limit_cores or 0) < 1e6:
+        return "Raise the CPU limit, or remove it."
+    wanted = _rounded_up(_LIMIT_HEADROOM * limit * exp(pod[throttling, span]))
+    return f"Raise the CPU limit from {millicores(limit)} to about {wanted}, or remove it."
