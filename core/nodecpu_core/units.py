@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 TimeUnit = Literal["hours", "minutes", "seconds", "milliseconds", "microseconds", "nanoseconds"]
@@ -39,6 +40,7 @@ _HELP_UNIT = re.compile(
 )
 
 
+@lru_cache(maxsize=1024)
 def from_name(name: str) -> TimeUnit | None:
     words = [word.lower() for word in _NAME_WORD.findall(name)]
     while words and words[-1] in _TYPE_WORDS:
@@ -54,6 +56,7 @@ def from_name(name: str) -> TimeUnit | None:
     return None
 
 
+@lru_cache(maxsize=1024)
 def from_metadata(unit_line: str, help_text: str) -> TimeUnit | None:
     """From the text of the metric's `# UNIT` line, or else of its `# HELP` line if that names one unit only."""
     if unit := _ALL_WORDS.get(unit_line.strip().lower()):
@@ -103,13 +106,14 @@ def signs_against(unit: TimeUnit, figures: Figures) -> list[str]:
 def _too_long(seconds: float, figures: Figures) -> dict[str, bool]:
     mean, at_once, cores = figures.mean * seconds, (figures.busy or 0) * seconds, figures.wanted_cores or 0
     bounds = [bound * seconds for bound in figures.bounds if bound > 0]
+    coarse = bool(bounds) and bounds[0] > 0.2 and bounds[-1] > 3600
+    # A few milliseconds, recorded in a library's default buckets, look like a crowd of slow messages that use no CPU.
+    idle_crowd = bool(bounds) and not coarse and at_once > 8 and 0 < cores < at_once / 300
     return {
         "a message takes over an hour": mean > 3600,
         "a message takes over a day": mean > 86_400,
-        "the buckets run from a large part of a second to hours": bool(bounds)
-        and bounds[0] > 0.2
-        and bounds[-1] > 3600,
-        "a pod has over 100 messages in hand": at_once > 100,
+        "the buckets run from a large part of a second to hours": coarse,
+        "a pod has a crowd of messages in hand": at_once > 100 or idle_crowd,
         "a pod has over 50,000 messages in hand": at_once > 50_000,
         "a thousandth of their time is just their CPU time": at_once > 100 and 500 * cores < at_once < 1500 * cores,
     }

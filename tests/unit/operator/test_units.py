@@ -71,6 +71,7 @@ def test_what_the_page_says(unit_line, help_text, unit):
         ("a database", Figures(5e6, (3e5, 1e7, 1e10), busy=2e9, wanted_cores=1), NS),
         ("hour-long jobs that wait, or a quiet server", Figures(600, (60, 900, 86_400), 5, 0.005), None),
         ("hour-long jobs that compute", Figures(600, (60, 900, 86_400), busy=4, wanted_cores=4), None),
+        ("quick calls in buckets meant for seconds", Figures(4.7, FRACTIONS, busy=30, wanted_cores=0.014), None),
         ("only health checks", Figures(0.5, THOUSANDS, busy=0.05, wanted_cores=0.003), None),
         ("thousands of long polls", Figures(30, busy=3000, wanted_cores=0.2), None),
         ("a mean alone", Figures(72), None),

@@ -23,6 +23,7 @@ _MAX_LINE_BYTES = 256 * 1024
 _MAX_CACHED_LABEL_BYTES = 512
 _MAX_HISTOGRAMS = 500
 _MAX_HELP_BYTES = 1000
+_DECLARED_WITHIN_BYTES = 4096
 _HISTOGRAM = re.compile(rb"\n# TYPE (\S{1,256}) (?:histogram|summary)\b")
 _LABELS = rb'(?:[^"}\n]++|"(?:[^"\\\n]++|\\.)*+")*+'
 _BOUND = re.compile(rb'(?:^|,)\s*le="([^"]*)"')
@@ -88,6 +89,7 @@ class Exposition(Lines):
         self._tally = Tally(metric)
         self._needs_unit = given_unit(metric) is None
         self._metadata: dict[bytes, str] = {}
+        self._awaits_metadata = True
         self._sampled = False
 
     def reading(self, at: float, origin: str) -> Reading:
@@ -105,23 +107,31 @@ class Exposition(Lines):
         return self._tally.reading(at, origin, unit)
 
     def _scan(self, text: bytes) -> None:
+        declared_in = text if self._awaits_metadata else b""
         for only_part, pattern in self._samples.items():
-            for ending, label_text, value in pattern.findall(text):
-                part = only_part or ending.decode()
-                self._sampled |= part != "created"  # Counters have this series too.
-                try:
-                    labels = self._labels(part, label_text)
-                    if all(labels.get(name, "") == wanted for name, wanted in self._matchers):
-                        self._tally.add(part, labels, float(value))
-                except ValueError as error:
-                    line = series_names(self._metric)[part]
-                    problem = f"serves a {line} line that is not in the Prometheus format"
-                    raise SourceError("Malformed", problem) from error
+            if first := pattern.search(text):
+                self._add(only_part, pattern.findall(text, first.start()))
+                if only_part != "count":
+                    # A metric is declared just above its samples, which saves searching the page twice.
+                    declared_in = declared_in[max(0, first.start() - _DECLARED_WITHIN_BYTES) : first.start()]
+                    self._awaits_metadata = False
         if not self._sampled:
             super()._scan(text)
         if self._needs_unit or not self._sampled:
-            for keyword, said in _metadata_pattern(self._name).findall(text):
+            for keyword, said in _metadata_pattern(self._name).findall(declared_in):
                 self._metadata[keyword] = said.decode(errors="replace").strip()
+
+    def _add(self, only_part: str, samples: list[tuple[bytes, bytes, bytes]]) -> None:
+        for ending, label_text, value in samples:
+            part = only_part or ending.decode()
+            self._sampled |= part != "created"  # Counters have this series too.
+            try:
+                labels = self._labels(part, label_text)
+                if not self._matchers or all(labels.get(name, "") == wanted for name, wanted in self._matchers):
+                    self._tally.add(part, labels, float(value))
+            except ValueError as error:
+                line = series_names(self._metric)[part]
+                raise SourceError("Malformed", f"serves a {line} line that is not in the Prometheus format") from error
 
     def _labels(self, part: str, text: bytes) -> Mapping[str, str]:
         if self._matchers or (self._metric.group_by and part in ("count", "sum")):
