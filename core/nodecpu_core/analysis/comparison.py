@@ -1,7 +1,7 @@
 """The figures by which some pods are set against their peers."""
 
 from collections.abc import Container, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from math import exp, expm1, isnan, log1p, nan, sqrt
 
@@ -97,7 +97,16 @@ class Comparison:
     """1 for opening a finding, and less for keeping one."""
 
     def over(self, span: int) -> "Comparison":
-        return replace(self, span=span)
+        return Comparison(self.signal, self.slow, self.peers, span, self.limits, self.strictness)
+
+    def latest(self) -> "Comparison":
+        """Over the samples that show the gap's present size: none from before a jump, or before a clear change."""
+        c = self.over(min(self.span, self.slow.since_jump, self.peers.since_jump))
+        for span in self.limits.spans[1::-1]:
+            least = max(self.limits.like_gap, self.limits.standard_errors * c.slow.noise / sqrt(span))
+            if span < c.span and abs((shorter := c.over(span)).gap - c.gap) > least:
+                c = shorter
+        return c
 
     def difference(self, column: Column) -> float:
         return self.slow[column, self.span] - self.peers[column, self.span]

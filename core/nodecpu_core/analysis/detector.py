@@ -10,7 +10,7 @@ from nodecpu_core.analysis.classes import Ranking
 from nodecpu_core.analysis.comparison import Comparison, Group
 from nodecpu_core.analysis.history import History, Levels
 from nodecpu_core.analysis.peers import Revision
-from nodecpu_core.analysis.signals import SIGNALS, THROTTLING, TIMING
+from nodecpu_core.analysis.signals import CPU_SIGNALS, SIGNALS, THROTTLING, TIMING, Signal
 from nodecpu_core.analysis.thresholds import Thresholds
 from nodecpu_core.analysis.wording import Finding, describe
 from nodecpu_core.verdict import NODE_CAUSES, GroupSummary, Verdict
@@ -41,6 +41,7 @@ class Detector:
         self._levels: dict[str, Levels] = {}
         self._departed: deque[History] = deque(maxlen=limits.departed_pods)
         self._held_at: dict[str, int] = {}
+        self._slow_pod_left_at = -limits.idle_windows
         self._changes: list[Change] = []
 
     def adopt(self, pod: str, finding: Finding) -> None:
@@ -81,13 +82,19 @@ class Detector:
                 found.setdefault(pod.last.revision, []).append(pod)
         return sorted((pods for pods in found.values() if len(pods) > 1), key=len, reverse=True)
 
+    def new_pods(self) -> list[History]:
+        """Those that have yet to be judged, less any that have long had nothing to be judged on."""
+        since = self.tick - self.limits.idle_windows
+        return [pod for pod in self.pods.values() if not pod.judged and pod.first_seen_at > since]
+
     def is_judged(self) -> bool:
-        """Whether enough is known to call the pods even: no rollout is under way, and few pods are new."""
-        span = self.limits.spans[1]
-        judged = [pod for pods in self.revisions() for pod in pods if pod.samples >= span]
-        revisions, settled = {pod.last.revision for pod in judged}, self.limits.idle_windows
-        new = [p.last for p in self.pods.values() if p.samples < span and self.tick - p.first_seen_at < settled]
-        return len(judged) > max(1, 3 * len(new)) and all(window.revision in revisions for window in new)
+        """Whether the pods can be called even. New ones must not be half, a rollout, or in a slow one's place."""
+        judged = [pod for pods in self.revisions() for pod in pods if pod.judged]
+        revisions, new = {pod.last.revision for pod in judged}, self.new_pods()
+        awaited = self.tick - self._slow_pod_left_at < self.limits.idle_windows and (
+            new or self.tick - self._slow_pod_left_at < self.limits.warm_up_windows
+        )
+        return len(judged) > max(1, len(new)) and not awaited and all(pod.last.revision in revisions for pod in new)
 
     def slowing(self) -> tuple[Ranking, GroupSummary] | None:
         """The CPU class, or else the machine type, that makes the running pods uneven."""
@@ -104,6 +111,8 @@ class Detector:
         return Revision(pods, self.limits, {name for name, each in self.findings.items() if each.signal is not TIMING})
 
     def _depart(self, name: str) -> None:
+        if name in self.findings:
+            self._slow_pod_left_at = self.tick
         self._close(name)
         if (pod := self.pods.pop(name, None)) and pod.samples >= self.limits.lasting_samples:
             self._departed.append(pod)
@@ -115,11 +124,13 @@ class Detector:
 
     def _judge(self) -> None:
         limits, revisions, self.judged_at = self.limits, self.revisions(), self.tick
+        all_due = self.tick % limits.round_windows == 0
         for pods in revisions:
             revision = self.compared([Group(pod) for pod in pods])
-            fresh = (pod for pod in revision.pods if self.tick - pod.history.sampled_at < limits.round_windows)
+            due = (pod for pod in revision.pods if all_due or revision.since_jump(pod) <= limits.spans[0])
+            fresh = (pod for pod in due if self.tick - pod.history.sampled_at < limits.round_windows)
             self._measure({pod.history.last.pod: (pod, c) for pod in fresh if (c := self._review(revision, pod))})
-            if pods is revisions[0]:
+            if pods is revisions[0] and self.tick % (2 * limits.round_windows) == 0:
                 self._rank(revision)
         replicas = Counter(pod.last.revision for pod in self.pods.values())
         self._levels = {revision: levels for revision, levels in self._levels.items() if replicas[revision]}
@@ -136,13 +147,15 @@ class Detector:
     def _review(self, revision: Revision, pod: Group) -> Comparison | None:
         """What the pod's finding now rests on. Without anything, the finding closes in time."""
         name, limits = pod.history.last.pod, self.limits
-        best = max(revision.proven(pod, 1.0), key=_weight, default=None)
+        pod.history.judged |= pod.history.samples >= limits.unexplained_samples
         if not (finding := self.findings.get(name)):
-            return best
+            return _weightiest(revision, pod, SIGNALS)
         own = [finding.signal] if finding.signal else [signal for signal in SIGNALS if signal.cause == finding.cause]
-        held = best if best and best.signal in own else next(revision.proven(pod, limits.holding, own), None)
+        held = next(revision.proven(pod, limits.holding, own), None)
+        rivals = CPU_SIGNALS if held and held.signal is not TIMING else SIGNALS
+        best = _weightiest(revision, pod, [signal for signal in rivals if not (held and signal is held.signal)])
         if held:
-            return best if best and _weight(best) > _OUTWEIGHS * _weight(held) else held
+            return best if best and (not held.signal.measure or best.predicted > _OUTWEIGHS * held.predicted) else held
         if best and best.signal is not TIMING:
             return best
         if revision.cannot_tell(pod, own[0]):
@@ -154,12 +167,11 @@ class Detector:
         return best
 
     def _measure(self, slow: dict[str, tuple[Group, Comparison]]) -> None:
-        """A finding's size is the pod's own gap to the healthy peers, since the last jump."""
+        """A finding's size is the pod's own gap to the healthy peers."""
         flagged, standards = slow.keys() | self.findings, {id(c.peers): c.peers for _, c in slow.values()}
         healthy = {key: peers.without(flagged) for key, peers in standards.items()}
         for name, (pod, c) in slow.items():
-            peers, before = healthy[id(c.peers)], self.findings.get(name)
-            sized = replace(c, slow=pod, peers=peers, span=min(c.span, pod.since_jump, peers.since_jump))
+            sized, before = replace(c, slow=pod, peers=healthy[id(c.peers)]).latest(), self.findings.get(name)
             if sized.gap >= self.limits.tolerance / 2 and sized.difference(c.signal) >= self.limits.like_gap / 2:
                 self.findings[name] = finding = describe(sized, self.time)
                 self._held_at[name] = self.tick
@@ -178,6 +190,7 @@ class Detector:
             ranking.update(revision, self.time, self.limits)
 
 
-def _weight(c: Comparison) -> float:
-    """Of several causes, the one that accounts for most is named. Load and timing alone account for nothing."""
-    return c.predicted if c.signal.measure else 0 if c.signal is TIMING else 1e-3
+def _weightiest(revision: Revision, pod: Group, signals: Sequence[Signal]) -> Comparison | None:
+    """Of several causes, the one that accounts for most. Load comes after those, and timing alone last."""
+    best = max(revision.proven(pod, 1.0, [s for s in signals if s.measure]), key=lambda c: c.predicted, default=None)
+    return best or next(revision.proven(pod, 1.0, [signal for signal in signals if not signal.measure]), None)

@@ -32,7 +32,10 @@ class History:
     """These three count the workload's windows."""
     samples: int = 0
     """How many of its rows have a timing, which takes a peer."""
+    judged: bool = False
+    """Whether every kind of finding has had its chance to open."""
     since_jump: int = 10**9
+    jumped_down: bool = False
     usual: float = 0.0
     """A running mean of its timing."""
     noise: float = 0.0
@@ -88,10 +91,10 @@ class History:
         if not samples:
             self.usual = timing
             return
-        least, steps = max(limits.large_gap, 4 * self.noise), (self._previous - self.usual, timing - self.usual)
+        least, steps = max(limits.large_gap, 3 * self.noise), (self._previous - self.usual, timing - self.usual)
         self.since_jump += 1
         if settled and (min(steps) > least or max(steps) < -least):
-            self.since_jump, self.usual = 2, timing
+            self.since_jump, self.jumped_down, self.usual = 2, timing < self.usual, timing
         elif not settled or abs(steps[0]) < least:
             self.usual += steps[0] / min(samples, 6)
         step = min(abs(timing - self._previous), 4 * self.noise + 0.02 if settled else inf)

@@ -1,12 +1,12 @@
 """Chooses whom a pod, or a class of nodes, is compared with."""
 
 from collections.abc import Callable, Container, Iterator, Sequence
-from math import isnan
+from math import inf, isnan
 
 from nodecpu_core.analysis.comparison import Comparison, Group
 from nodecpu_core.analysis.history import History
 from nodecpu_core.analysis.rules import passes
-from nodecpu_core.analysis.signals import CLOCK, LOAD, SIGNALS, TIMING, Kind, Signal
+from nodecpu_core.analysis.signals import CLOCK, LOAD, TIMING, Kind, Signal
 from nodecpu_core.analysis.thresholds import Thresholds
 
 
@@ -25,7 +25,8 @@ class Revision:
         self._explained = explained
         self.pods = pods
         self._limits = limits
-        self._jumped = any(pod.history.since_jump <= limits.spans[1] for pod in pods)
+        # When most pods jump, the level follows them, and it is the others that seem to fall.
+        self._since_fall = min([pod.history.since_jump for pod in pods if pod.history.jumped_down], default=inf)
         self._calm: dict[tuple[Signal, int, str | None], set[History]] = {}
         self._groups: dict[object, Group] = {}
         self._passed: dict[object, bool] = {}
@@ -37,7 +38,7 @@ class Revision:
             if signal.kind is Kind.NODE_SPEED:
                 pods = [pod for pod in pods if pod.history.benchmark == benchmark]
             elif signal.kind is Kind.LOST_TIME:  # where all lose much, the calmest alone is too strict a standard
-                width += min([value for pod in pods if (value := pod[signal, span]) >= 0], default=0) / 2
+                width += min([value for pod in pods if (value := pod[signal, span]) >= 0], default=0) / 3
             else:
                 width = max(self._limits.large_gap, self._limits.tolerance)
             found = _lowest(pods, lambda pod: pod[signal, span], width, 2 if signal is LOAD else 20)
@@ -67,18 +68,26 @@ class Revision:
             pod = self._groups[key]
         return Comparison(signal, pod, self.peers(signal, span, benchmark), span, self._limits, strictness)
 
+    def since_jump(self, pod: Group) -> float:
+        """How many samples ago the pod's gap to the others may have jumped."""
+        return min(pod.history.since_jump, self._since_fall)
+
     def spans(self, pod: Group, signal: Signal, strictness: float) -> Sequence[int]:
-        """The longest first. The shortest serves only to open a finding with a cause, soon after a jump."""
-        if not self._jumped and pod.history in self.calm(signal, self._limits.spans[1], pod.history.benchmark):
-            return ()  # the longest span, which costs most, could only show what has ended
-        sudden = self._jumped and strictness == 1 and signal is not TIMING
-        return self._limits.spans[0 if sudden else 1 :][::-1]
+        """The spans to try, in order. The shortest serves only to open a finding with a cause."""
+        short, usual, long = self._limits.spans
+        sudden = strictness == 1 and signal is not TIMING
+        if pod.history in self.calm(signal, usual, pod.history.benchmark):
+            # The longest span, which costs most, could only show what has ended.
+            return (short,) if sudden and self.since_jump(pod) <= usual else ()
+        if strictness < 1 and pod.history.noise < self._limits.tolerance:
+            return usual, long
+        return (long, usual, short) if sudden else (long, usual)
 
     def is_behind(self, pod: Group, c: Comparison) -> bool:
         """Whether the pod itself shares in its witnesses' gap."""
         return pod[TIMING, c.span] - c.peers[TIMING, c.span] >= self._limits.tolerance * c.strictness / 2
 
-    def proven(self, pod: Group, strictness: float, signals: Sequence[Signal] = SIGNALS) -> Iterator[Comparison]:
+    def proven(self, pod: Group, strictness: float, signals: Sequence[Signal]) -> Iterator[Comparison]:
         """The pod's comparisons that pass their rules, at most one for each signal."""
         for signal in signals:
             for span in self.spans(pod, signal, strictness):

@@ -20,10 +20,13 @@ def _least_gap(c: Comparison) -> float:
 
 
 def _least_signal(c: Comparison) -> float:
-    """The probe can miss half of what a workload feels, and counters cannot."""
     if c.signal is LOAD:
         return c.strictness * c.limits.load_gap
-    return _least_gap(c) * (0.5 if _across_models(c) else 1 if c.span > c.limits.spans[0] else 0.6)
+    if c.span == c.limits.spans[0] or _across_models(c):
+        return _least_gap(c) / 2  # the signal can miss half of what a workload feels
+    # Nodes of one model differ a little by chance, and the luckiest of many by more.
+    luck = log(max(1, c.slow.nodes / c.peers.nodes)) * c.limits.node_scatter
+    return _least_gap(c) + luck * c.strictness
 
 
 def _across_models(c: Comparison) -> bool:
@@ -46,15 +49,25 @@ def signalled(c: Comparison) -> Answer:
 
 
 def stands_out(c: Comparison) -> Answer:
+    """On a busy cluster all pods lose some time, and how much varies from window to window."""
     own, peers = (expm1(side[c.signal, c.span]) for side in (c.slow, c.peers))
+    usual = c.peers.history.values(c.signal, c.limits.spans[-1]) or [0]
+    error = (usual[3 * len(usual) // 4] - usual[len(usual) // 4]) * sqrt(2 / min(c.span, len(usual)))
+    sure = c.difference(c.signal) >= c.limits.standard_errors * c.strictness * error
     why = f"it loses {own:.2f} s for each second on a CPU, and its peers lose {peers:.2f} s"
-    return own >= peers * c.limits.times_peers**c.strictness, why
+    return sure and own >= peers * c.limits.times_peers**c.strictness, why + ", which varies too much" * (not sure)
 
 
 def explains_gap(c: Comparison) -> Answer:
     """Otherwise most of the gap is something else."""
     share = c.predicted / c.gap
     return share >= c.limits.explained_share * c.strictness, f"{c.signal.name} accounts for {share:.0%} of the gap"
+
+
+def is_felt(c: Comparison) -> Answer:
+    """Time that is lost without slowing the messages is lost elsewhere, as in a sidecar."""
+    share, sure = c.gap / c.predicted, c.gap >= c.limits.standard_errors * c.strictness * c.error
+    return sure or share >= c.limits.felt_share * c.strictness, f"its messages feel {share:.0%} of the lost time"
 
 
 def on_cpu(c: Comparison) -> Answer:
@@ -87,8 +100,8 @@ def beyond_chance(c: Comparison) -> Answer:
 
 
 def lasting(c: Comparison) -> Answer:
-    """Bursts pass. Timing alone waits longer, since it can move before a signal shows why."""
-    needed = min(c.span, c.limits.lasting_samples + 2 * (c.signal is TIMING))
+    """Bursts pass."""
+    needed = min(c.span, c.limits.unexplained_samples if c.signal is TIMING else c.limits.lasting_samples)
     least, base = max(_least_signal(c), c.predicted / 2) * 0.7, c.peers[c.signal, c.span]
 
     def showing(pod: Group) -> int:
@@ -98,13 +111,11 @@ def lasting(c: Comparison) -> Answer:
     return shown >= needed, f"{c.signal.name} shows in {shown:.0f} of the samples, and {needed} are needed"
 
 
-def _recent(c: Comparison) -> Comparison:
-    return c.over(c.limits.spans[1] if min(c.span, c.slow.samples) > 2 * c.limits.spans[1] else c.limits.spans[0])
-
-
 def not_fading(c: Comparison) -> Answer:
     """The gap of a process that is warming up, or of a fault that has ended, is shrinking."""
-    left = min(_recent(c).gap / c.gap, _recent(c).predicted / c.predicted)
+    short, usual, _ = c.limits.spans
+    recent = c.over(usual if min(c.span, c.slow.samples) > 2 * usual else short)
+    left = min(recent.gap / c.gap, recent.predicted / c.predicted)
     return left >= c.limits.unfaded_share, f"{left:.0%} of the gap is left in the latest samples"
 
 
@@ -118,20 +129,13 @@ def is_new(c: Comparison) -> Answer:
     return changed, why
 
 
-def still_there(c: Comparison) -> Answer:
-    recent = _recent(c)
-    there = recent.predicted >= _least_signal(c) and recent.gap + recent.slow.noise / sqrt(recent.span) >= _least_gap(c)
-    return there, f"in the latest samples the gap is {percent(recent.gap)} and the signal {percent(recent.predicted)}"
-
-
 CHAINS: dict[Kind, tuple[Rule, ...]] = {
-    Kind.LOST_TIME: (slower, signalled, stands_out, explains_gap, not_own_load, beyond_chance),
+    Kind.LOST_TIME: (slower, signalled, stands_out, explains_gap, is_felt, not_own_load, beyond_chance),
     Kind.NODE_SPEED: (slower, signalled, explains_gap, on_cpu, beyond_chance),
     Kind.LOAD: (slower, signalled, beyond_chance),
     Kind.TIMING: (slower, beyond_chance),
 }
 TO_OPEN: tuple[Rule, ...] = (is_new, not_fading, lasting)
-TO_KEEP: tuple[Rule, ...] = (still_there,)
 
 
 @dataclass(frozen=True)
@@ -143,7 +147,7 @@ class Ruling:
 
 def rulings(c: Comparison) -> Iterator[Ruling]:
     """Each rule's answer, up to the first that rejects."""
-    for rule in CHAINS[c.signal.kind] + (TO_OPEN if c.strictness == 1 else TO_KEEP):
+    for rule in CHAINS[c.signal.kind] + (TO_OPEN if c.strictness == 1 else ()):
         accepted, why = rule(c)
         yield Ruling(rule.__name__, accepted, why)
         if not accepted:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from math import exp, expm1, isfinite, isnan
-from statistics import covariance, median, variance
+from statistics import covariance, median
 
 from nodecpu_core.analysis.comparison import Comparison, Group
 from nodecpu_core.analysis.detector import Detector
@@ -18,7 +18,7 @@ _CAUSES: dict[Cause, str] = {
     "NodeContention": "competing for the node's CPUs",
     "Throttled": "held back by the CPU limit",
     "UnevenLoad": "given more than a fair share of the messages",
-    "Unexplained": "not because of the node or the CPU limit, as far as can be seen",
+    "Unexplained": "for a reason that cannot be put down to the node or the CPU limit",
 }
 
 
@@ -87,9 +87,9 @@ class Assessment:
         if signals and all(map(isfinite, times)):  # the best fit in which a pod feels 0 to 2 times what is measured
             scale = median(pod.cpu_bound_share(span) for pod in pods)
             nodes = [scale * sum(pod[signal, span] for signal in signals) for pod in pods]
-            slope = min(2, max(0, covariance(nodes, times) / (variance(nodes) or 1)))
-            rest = variance([time - slope * node for time, node in zip(times, nodes, strict=True)])
-            share = _whole(1 - rest / variance(times) if variance(times) > 1e-9 else 0)
+            total, between, shared = covariance(times, times), covariance(nodes, nodes), covariance(nodes, times)
+            slope = min(2, max(0, shared / (between or 1)))
+            share = _whole(slope * (2 * shared - slope * between) / total if total > 1e-9 else 0)
         slowest, *others = sorted(pods, key=lambda pod: -pod[TIMING, self._span])
         error = Comparison(TIMING, slowest, Group.of(others), limits.spans[-1], limits).error
         detectable = _whole(expm1(max(limits.tolerance, limits.standard_errors * error)))
@@ -105,12 +105,10 @@ class Assessment:
         if slowing := detector.slowing():
             group = slowing[1]
             return f"Pods on {group.name} take {group.slowdown_percent}% longer than on the fastest hardware."
-        if figures.get("spread") is None:
-            return "No pod is found slow."
-        spread, detectable = figures["spread"], figures["detectable"]
-        return (
-            f"No pod is found slow. The replicas lie within {spread}%, and a gap under {detectable}% could go unseen."
-        )
+        text = "No pod is found slow."
+        if (spread := figures.get("spread")) is not None:
+            text += f" The replicas lie within {spread}%, and a gap under {figures['detectable']}% could go unseen."
+        return text + (f" That leaves out {counted(new, 'new pod')}." if (new := len(detector.new_pods())) else "")
 
     def _collecting(self) -> str:
         detector, limits = self._detector, self._detector.limits
@@ -119,10 +117,12 @@ class Assessment:
             return "Only one pod reports, so there is nothing to compare it with."
         if len({pod.last.revision for pod in pods}) == len(pods) > 1:
             return "No two pods are of the same revision, so there is nothing to compare."
+        if detector.tick > limits.warm_up_windows + 1 and not any(pod.rows or pod.last.count for pod in pods):
+            return "No pod has finished a message yet."
         if detector.tick - max((pod.sampled_at for pod in pods), default=0) >= limits.idle_windows:
             return f"No two pods have finished messages in the last {limits.idle_windows} windows."
         return (
-            f"Collecting: new pods each need {limits.spans[1]} windows with messages, "
+            f"Collecting: new pods each need about {limits.spans[1]} windows with messages, "
             f"after the first {limits.warm_up_windows} of their life."
         )
 

@@ -15,9 +15,11 @@ class Thresholds:
     """How many samples are averaged to find a sudden fault, an ordinary one, and one among much noise."""
     lasting_samples: int = 9
     """A pod needs this many samples to be judged, and a fault that is not sudden must show in as many."""
-    round_windows: int = 3
+    unexplained_samples: int = 11
+    """A gap without a cause must show in this many, since timing can move before a signal shows why."""
+    round_windows: int = 4
     """Pods are judged this often, and in every window just after a pod's time has jumped."""
-    closing_windows: int = 9
+    closing_windows: int = 8
     """A finding closes once it has failed its rules for this long."""
     absent_windows: int = 15
     """A pod that is missing from this many windows in a row has gone."""
@@ -33,10 +35,12 @@ class Thresholds:
     """The least gap that is a finding without a known cause, and the least step that is a jump."""
     load_gap: float = log(2.5)
     """The least gap in messages handled that is uneven load."""
-    times_peers: float = 1.7
+    times_peers: float = 1.5
     """A pod must lose this many times as much as its peers, since on a busy cluster all lose some."""
     explained_share: float = 1 / 3
-    """The least share of a gap that its cause must account for, and of a predicted gap that must be felt."""
+    """The least share of a gap that its cause must account for."""
+    felt_share: float = 0.25
+    """The least share of a pod's lost time that its messages must show."""
     unfaded_share: float = 0.75
     """The share of a gap that must be left in the latest samples."""
     standard_errors: float = 3.0

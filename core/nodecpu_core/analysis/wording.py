@@ -1,7 +1,7 @@
 """A finding, and the sentences that go with it."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil, exp, expm1, isnan
 
 from nodecpu_core.analysis.comparison import Comparison, Group
@@ -69,8 +69,8 @@ class Fields:
     def __init__(self, c: Comparison) -> None:
         self._c, self._window = c, c.slow.history.last
         self.node = self._window.node
-        self.signal_percent = percent(c.difference(c.signal))
-        self.signal_ratio = f"{exp(min(c.difference(c.signal), 30)):.1f}"
+        difference = min(c.difference(c.signal), 30)
+        self.signal_percent, self.signal_ratio = percent(difference), f"{exp(difference):.1f}"
 
     @property
     def lost_shares(self) -> str:
@@ -121,6 +121,8 @@ class Fields:
         c = self._c
         if missing := [s.name for s in CPU_SIGNALS if not s.reason and isnan(c.difference(s))]:
             return f"without figures for {' or '.join(missing)}, the cause on its node, {self.node}, cannot be told"
+        if likely := [s.name for s in CPU_SIGNALS if replace(c, signal=s).predicted >= c.gap / 2]:
+            return f"{likely[0]} on its node, {self.node}, may account for that, but the evidence is too weak to say so"
         if self._burns_cpu:
             more = percent(c.gap + c.difference(CPU_SHARE))
             return f"the time goes on the CPU: it uses {more} more for each message, which its node does not explain"

@@ -59,6 +59,7 @@ class Runner:
         self._stored: dict[str, Finding] = {}
         """Each finding as it was when the API server last had to be told of it."""
         self._claimed: set[str] = set()
+        self._status = MonitorStatus()
         self._windows = 0
         self._missed_at = -math.inf
         self.detector = Detector(Thresholds(spec.tolerance_percent))
@@ -118,7 +119,7 @@ class Runner:
             status.all_throttled(self.detector.all_throttled),
             status.on_schedule(self._windows - self._missed_at <= _BEHIND_FOR_WINDOWS),
         ]
-        await self._publish(Assessment(self.detector).status(), conditions, pods, judged=self.detector.is_judged())
+        await self._publish(self._status, conditions, pods, judged=self.detector.is_judged())
 
     async def _list_pods(self) -> list[Pod]:
         """Only the selected pods ever reach the operator, however many others there are."""
@@ -166,7 +167,10 @@ class Runner:
             for window in windows:
                 window.tolerance_percent = self._spec.tolerance_percent
         self.history.add(windows)
-        self.detector.observe(windows)
+        changes, detector = self.detector.observe(windows), self.detector
+        # Between rounds the figures hardly move, and they cost as much as the verdict does.
+        if changes or detector.judged_at == detector.tick or detector.verdict != self._status.verdict:
+            self._status = Assessment(detector).status()
         stored = {pod: status.to_store(self._stored.get(pod), now) for pod, now in self.detector.findings.items()}
         if stored != self._stored:
             self._stored = stored

@@ -9,7 +9,7 @@ from nodecpu_core.analysis.status import Assessment
 from nodecpu_core.analysis.thresholds import Thresholds
 from nodecpu_core.window import Group, Window
 
-COUNTERS = {"cpu_seconds": None, "throttled_seconds": None, "wait_seconds": None}
+COUNTERS = {"cpu_seconds": None, "throttled_seconds": None, "wait_seconds": None, "steal_seconds": None}
 AGENT_DOWN = COUNTERS | {"speed": None, "peak_speed": None}
 
 
@@ -27,6 +27,7 @@ class Pod:
     io: float = 0.01
     throttled: float = 0.0  # as a share of its CPU time, like the next
     wait: float = 0.005
+    steal: float = 0.0
     workers: int = 1
     one_lock: bool = False
     messages: float | None = None  # a window; by default as many as the workers manage
@@ -64,6 +65,11 @@ class Simulation:
         return {pod: finding.cause for pod, finding in self.detector.findings.items()}
 
     @property
+    def opened(self):
+        """Every cause that a pod was ever given."""
+        return {(pod, cause) for _, pod, cause in self.changes if cause}
+
+    @property
     def status(self):
         return Assessment(self.detector).status()
 
@@ -72,6 +78,9 @@ class Simulation:
             for each in self.detector.observe(self.step()):
                 self.changes.append((self.tick, each.pod, each.finding and each.finding.cause))
         return self
+
+    def verdicts(self, windows):
+        return [self.run(1).detector.verdict for _ in range(windows)]
 
     def remove(self, pod):
         self.pods.remove(pod)
@@ -92,7 +101,7 @@ class Simulation:
         pod.luck = pod.luck or self._noise(0.015)
         work = load * pod.work * self._noise(0.02)
         cpu = pod.cpu * work * pod.luck * pod.slowness * pod.sharing * (1 + 2 * exp(-pod.age / 2))
-        wall = cpu * (1 + pod.throttled + pod.wait) * (pod.workers if pod.one_lock else 1) + pod.io * work
+        wall = cpu * (1 + pod.throttled + pod.wait + pod.steal) * (pod.workers if pod.one_lock else 1) + pod.io * work
         mix = pod.mix or {"": (1, 1)}
         messages = pod.messages
         if messages is None:
@@ -117,8 +126,8 @@ class Simulation:
             "groups": groups if pod.mix else None,
             "cpu_seconds": used,
             "throttled_seconds": used * pod.throttled,
-            # Pressure is an average over the CPUs in use.
-            "wait_seconds": used * pod.wait / max(1, used * (1 + pod.wait) / self.seconds),
+            "wait_seconds": used * (pod.wait + pod.steal),
+            "steal_seconds": used * pod.steal,
             "cpu_model": pod.model,
             "speed": peak / 1.15 / pod.sharing * self._noise(0.015),
             "peak_speed": peak * self._noise(0.03),

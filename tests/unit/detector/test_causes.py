@@ -7,6 +7,7 @@ FAULTS = {
     "lower clock": ({"slowness": 1.3}, "SlowerCpu"),
     "busy siblings": ({"sharing": 1.3}, "NodeContention"),
     "run queue": ({"wait": 0.3}, "NodeContention"),
+    "steal": ({"steal": 0.3}, "NodeContention"),
     "own limit": ({"throttled": 0.3}, "Throttled"),
 }
 each_fault = pytest.mark.parametrize(("fault", "cause"), FAULTS.values(), ids=FAULTS)
@@ -25,6 +26,76 @@ def test_a_fault_is_named_at_its_size_and_cleared_after_recovery(replicas, fault
     simulation.pods[0] = Pod("p0", "n0", age=simulation.pods[0].age)
     simulation.run(30)
     assert [each[1:] for each in simulation.changes] == [("p0", cause), ("p0", None)]
+
+
+@each_fault
+@pytest.mark.parametrize(("replicas", "slow"), [(2, 1), (4, 1), (4, 2), (10, 9)])
+@pytest.mark.parametrize("onset", range(30, 34))
+def test_a_doubling_is_flagged_in_four_windows(onset, replicas, slow, fault, cause):
+    simulation = Simulation(fleet(replicas)).run(onset)
+    change(
+        simulation.pods[:slow],
+        **{name: 1.1 if value == 0.3 else 2.1 if value == 1.3 else value for name, value in fault.items()},
+    )
+    assert simulation.run(4).causes == {f"p{i}": cause for i in range(slow)}
+    assert simulation.detector.findings["p0"].slowdown == pytest.approx(1, rel=0.15)
+
+
+@pytest.mark.parametrize(("first", "then"), [(0.12, 8.5), (8.5, 0.2)])
+@pytest.mark.parametrize("onset", range(60, 64))
+def test_a_findings_size_follows_a_large_change_in_two_windows(onset, first, then):
+    simulation = Simulation(fleet(4, 1, wait=first, luck=1)).run(onset)
+    simulation.pods[0].wait = then
+    finding = simulation.run(2).detector.findings["p0"]
+    assert (1 + finding.slowdown, finding.measured_at) == (pytest.approx(1 + 0.9 * then, rel=0.08), 60 * (onset + 2))
+    assert len(simulation.run(60).changes) == 1
+
+
+@pytest.mark.parametrize(
+    "degrees",
+    [
+        [{"slowness": 1.3}, {"slowness": 1.3}, {"slowness": 1.3}, {"slowness": 2}],
+        [{"work": 1.4}, {"work": 1.4}, {"work": 1.4}, {"work": 1.9}],
+        [{"slowness": 1.3}, {"wait": 0.3}, {"work": 1.4}, {"throttled": 1}],
+    ],
+    ids=["of node speed", "of timing alone", "of several causes"],
+)
+def test_with_several_degrees_of_slowness_each_gap_is_to_the_healthy_pods(degrees):
+    pods = [Pod(f"p{i}", f"n{i}", luck=1, **each) for i, each in enumerate([*degrees, {}, {}])]
+    simulation = Simulation(pods).run(30)
+    assert simulation.detector.findings["p3"].slowdown == pytest.approx(0.9, rel=0.1)
+    assert [f"p{i}" for i in range(4)] == sorted(simulation.causes)
+    assert all("than 2 peers" in each.evidence for each in simulation.detector.findings.values())
+
+
+@pytest.mark.parametrize(
+    ("hot", "cause"),
+    [
+        ({"io": 0.06}, "UnevenLoad"),
+        ({"throttled": 0.6, "fields": {"limit_cores": 0.5}}, "UnevenLoad"),
+        ({"throttled": 0.6, "fields": {"limit_cores": 0.02}}, "Throttled"),
+        ({"wait": 0.6, "fields": {"request_cores": 0.1}}, "UnevenLoad"),
+        ({"wait": 0.6, "fields": {"request_cores": 2}}, "NodeContention"),
+        ({"slowness": 1.6}, "SlowerCpu"),
+    ],
+)
+def test_uneven_load_outranks_only_what_the_load_brings_about(hot, cause):
+    pods = change(fleet(5), messages=20)
+    change(pods[:1], messages=320, **hot)
+    assert Simulation(pods).run(60).opened == {("p0", cause)}
+
+
+@each_fault
+def test_an_unknown_unit_hides_no_cause_and_prints_no_time(fault, cause):
+    simulation = Simulation(fleet(4, 1, **fault))
+    for _ in range(30):
+        windows = simulation.step()
+        for window in windows:
+            window.sum_seconds, window.unit_unknown = 1000 * window.sum_seconds, True
+        simulation.detector.observe(windows)
+    assert simulation.causes == {"p0": cause}
+    assert "than 3 peers; " in simulation.detector.findings["p0"].evidence
+    assert {pod.mean_seconds for pod in simulation.status.slowest_pods} == {None}
 
 
 @pytest.mark.parametrize("replicas", [2, 5, 30])
@@ -146,7 +217,7 @@ def test_without_cgroup_counters_the_probe_still_names_a_slow_node():
     pods[1].wait = 0.6
     simulation = Simulation(change(pods, fields=COUNTERS)).run(40)
     assert simulation.causes == {"p0": "SlowerCpu", "p1": "Unexplained"}
-    assert "gives no throttling counter or CPU wait counter" in simulation.detector.findings["p1"].evidence
+    assert "without figures for throttling or waiting" in simulation.detector.findings["p1"].evidence
 
 
 def test_without_pressure_files_throttling_is_still_named():
@@ -160,7 +231,7 @@ def test_without_pressure_files_throttling_is_still_named():
 
 def test_scores_of_different_benchmarks_are_never_compared():
     pods = change(fleet(4), fields={"benchmark": "v1"})
-    change(pods[:1], work=1.2, fields={"benchmark": "v2", "speed": 800, "peak_speed": 920})
+    change(pods[:1], work=1.15, fields={"benchmark": "v2", "speed": 800, "peak_speed": 920})
     assert Simulation(pods).run(100).changes == []
 
 

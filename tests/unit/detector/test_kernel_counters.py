@@ -1,6 +1,7 @@
 """Counters as Linux gave them for Python workers on two CPUs: free, under a quota, and beside busy loops.
 
-Each row is for one second: messages, their total time, CPU time, throttled time, and cpu.pressure's "some" time.
+Each row is for one second: messages, their total time, CPU time, throttled time, and cpu.pressure's "some" time,
+which is what recordings of release 0.1.0 hold.
 """
 
 import pytest

@@ -1,19 +1,49 @@
 import gc
 import tracemalloc
+from dataclasses import replace
+from itertools import groupby
 
 import pytest
 
+from nodecpu_core.analysis.wording import Finding
 from tests.unit.detector.simulation import AGENT_DOWN, Pod, Simulation, change, fleet
 from tests.unit.detector.test_causes import each_fault
 
 
-def test_a_deployments_rollout_to_slower_code_is_no_finding_and_keeps_the_verdict():
+def roll_out(simulation, **changes):
+    """The verdict in each window, until 40 after the last pod is replaced."""
+    verdicts = []
+    for old in list(simulation.pods):
+        simulation.pods.append(replace(old, name=f"new-{old.name}", revision="r2", age=0, **changes))
+        verdicts += simulation.verdicts(2)
+        simulation.remove(old)
+    return [verdict for verdict, _ in groupby(verdicts + simulation.verdicts(40))]
+
+
+def test_a_rollout_to_slower_code_is_no_finding_and_is_even_only_once_its_pods_are_judged():
     simulation = Simulation(fleet(4)).run(30)
-    for i, old in enumerate(list(simulation.pods)):
-        simulation.pods.append(Pod(f"new{i}", f"n{i}", revision="r2", age=0, work=2))
-        simulation.run(2).remove(old)
-    assert {simulation.run(1).status.verdict for _ in range(40)} == {"Even"}
+    assert roll_out(simulation, work=2) == ["Collecting", "Even"]
     assert simulation.changes == []
+
+
+def test_a_rollout_while_a_neighbour_still_slows_one_node_is_never_even():
+    assert roll_out(Simulation(fleet(4, 2, wait=6)).run(30)) == ["UnevenNodeCpu", "Collecting", "UnevenNodeCpu"]
+
+
+def test_a_slow_pod_that_is_replaced_on_its_node_is_never_even():
+    simulation = Simulation(fleet(8, 1, wait=1)).run(30)
+    simulation.remove(simulation.pods[0])
+    verdicts = simulation.verdicts(2)
+    simulation.pods.append(Pod("new", "n0", age=0, wait=1))
+    assert set(verdicts + simulation.verdicts(30)) == {"Collecting", "UnevenNodeCpu"}
+
+
+def test_an_even_verdict_says_which_pods_it_leaves_out():
+    simulation = Simulation(fleet(4)).run(30)
+    simulation.pods.append(Pod("new", "n0", age=0))
+    assert (simulation.run(3).status.verdict, simulation.status.summary[-26:]) == ("Even", "That leaves out 1 new pod.")
+    simulation.pods += [Pod(f"new{i}", "n0", age=0) for i in range(3)]
+    assert simulation.run(1).status.verdict == "Collecting"
 
 
 def test_a_canary_is_compared_only_with_its_own_revision():
@@ -55,7 +85,7 @@ def test_a_jobs_pods_are_judged_within_their_short_lives():
         simulation.pods.append(Pod(f"p{i}", f"n{i % 4}", age=0, slowness=1.4 if i % 4 == 3 else 1))
         for pod in [pod for pod in simulation.run(5).pods if pod.age >= 30]:
             simulation.remove(pod)
-    assert [each[1:] for each in simulation.changes] == [(f"p{i}", "SlowerCpu") for i in (3, 7, 11, 15)]
+    assert simulation.opened == {(f"p{i}", "SlowerCpu") for i in (3, 7, 11, 15)}
 
 
 @each_fault
@@ -77,7 +107,7 @@ def test_no_node_is_blamed_while_its_agent_is_down():
     assert Simulation(fleet(4, 1, slowness=1.6, fields=AGENT_DOWN)).run(40).causes == {"p0": "Unexplained"}
 
 
-def test_a_finding_outlasts_an_empty_queue_and_failed_scrapes():
+def test_a_finding_outlasts_an_empty_queue_and_windows_in_which_no_pod_is_read():
     simulation = Simulation(fleet(3, 1, slowness=1.3)).run(30)
     change(simulation.pods, messages=0)
     simulation.run(100)
@@ -107,17 +137,16 @@ def test_two_causes_of_one_size_do_not_take_turns():
 @each_fault
 def test_an_adopted_finding_that_still_holds_never_changes(fault, cause):
     simulation = Simulation(fleet(4, 1, **fault))
-    simulation.detector.adopt("p0", cause, "from before")
-    assessment = simulation.run(3).detector.assess()
-    assert not assessment.judged
-    assert assessment.status.slowest_pods[0].evidence == "from before"
+    reason = {"steal": "Steal", "sharing": "SharedCores"}.get(next(iter(fault)))
+    simulation.detector.adopt("p0", Finding.stored(cause, reason, "9% slower"))
+    assert simulation.run(3).status.slowest_pods[0].evidence == "9% slower (measured before the operator restarted)"
     assert simulation.run(40).changes == []
     assert "slower than 3 peers" in simulation.detector.findings["p0"].evidence
 
 
 def test_an_adopted_finding_closes_only_on_data():
     simulation = Simulation(change(fleet(4), messages=0))
-    simulation.detector.adopt("p0", "SlowerCpu", "from before")
+    simulation.detector.adopt("p0", Finding.stored("SlowerCpu", None, "from before"))
     assert simulation.run(100).status.verdict == "UnevenNodeCpu"
     change(simulation.pods, messages=None)
     assert [each[1:] for each in simulation.run(20).changes] == [("p0", None)]

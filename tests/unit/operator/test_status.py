@@ -2,13 +2,15 @@ from types import SimpleNamespace
 
 import pytest
 
-from nodecpu_core.verdict import GroupSummary, MonitorStatus
+from nodecpu_core.analysis.wording import Finding
+from nodecpu_core.verdict import GroupSummary, MonitorStatus, PodSummary
 from nodecpu_operator.conditions import condition
 from nodecpu_operator.variance import publisher, share
 from nodecpu_operator.variance.facts import MonitorFacts
 from nodecpu_operator.variance.flags import Claim, choose
 from nodecpu_operator.variance.problems import Problems
 from nodecpu_operator.variance.sources.reading import SourceError
+from nodecpu_operator.variance.status import to_store, window_failed
 
 READY = [condition("Ready", True, "Comparing")]
 EVEN = MonitorStatus(verdict="Even", spread_percent=3, detectable_percent=10)
@@ -48,10 +50,41 @@ async def test_figures_are_written_only_when_they_moved_and_five_minutes_have_pa
 async def test_a_verdict_from_before_a_restart_stands_for_a_while_only(monkeypatch, judged, verdict):
     slower = [GroupSummary(name="old", pods=9, slowdown_percent=25, slower=True)]
     earlier = Recorder(monkeypatch)
-    await earlier.wrote(0, MonitorStatus(verdict="UnevenNodeCpu", cpu_classes=slower))
+    await earlier.wrote(
+        0, MonitorStatus(verdict="UnevenNodeCpu", cpu_classes=slower, measured_at="2027-01-01T00:00:00Z")
+    )
     restarted = Recorder(monkeypatch, earlier.written[0])
     writes = [window for window in range(1, 50) if await restarted.wrote(window * 60, verdict, judged)]
     assert writes == [40]
+
+
+@pytest.mark.parametrize(
+    "stored", [{}, {"measured_at": "2027-01-01T00:00:00Z", "slowest_pods": [PodSummary(name="gone")]}]
+)
+async def test_a_stored_verdict_without_a_date_or_about_other_pods_does_not_stand(monkeypatch, stored):
+    earlier = Recorder(monkeypatch)
+    await earlier.wrote(0, EVEN.model_copy(update=stored))
+    assert await Recorder(monkeypatch, earlier.written[0]).wrote(60, MonitorStatus(), judged=False)
+
+
+async def test_a_window_that_fails_shows_in_a_condition_until_one_succeeds(monkeypatch):
+    monitor = Recorder(monkeypatch)
+    await monitor.wrote(0, EVEN)
+    for _ in range(3):
+        await monitor.publisher.report(window_failed(OverflowError()))
+    await monitor.wrote(60, EVEN)
+    assert [(each["verdict"], each["conditions"][0]["reason"]) for each in monitor.written] == [
+        ("Even", reason) for reason in ("Comparing", "WindowFailed", "Comparing")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "rewritten"), [(9, 763, True), (763, 9, True), (9, 20, False), (700, 763, False)]
+)
+def test_a_stored_finding_follows_only_a_large_change(before, after, rewritten):
+    stored = Finding.stored("Throttled", None, f"{before}% slower than 3 peers (measured 2027-01-01T00:00:00Z)")
+    current = Finding("Throttled", None, after / 100, f"{after}% slower than 3 peers", measured_at=2e9)
+    assert to_store(stored, current) is (current if rewritten else stored)
 
 
 def test_one_failed_scrape_is_no_news_but_two_are():

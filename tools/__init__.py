@@ -1,0 +1,1 @@
+"""Programs for those who work on nodecpu. None of them is in the wheel or the image."""

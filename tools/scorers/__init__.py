@@ -1,0 +1,1 @@
+"""Scores `nodecpu replay` on simulated recordings whose answers are known."""
