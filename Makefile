@@ -16,7 +16,7 @@ BUILD_FLAGS += $(if $(BASE_IMAGE),--build-arg BASE_IMAGE=$(BASE_IMAGE))
 BUILD_FLAGS += $(if $(SSL_CERT_FILE),--secret id=ca$(COMMA)src=$(SSL_CERT_FILE))
 COMMA := ,
 
-.PHONY: help venv demo test lint e2e soak bench generate lock image push deploy
+.PHONY: help venv demo test lint e2e soak programs bench generate lock image push deploy
 
 help: ## List these targets
 	@sed -n 's/^\([a-z0-9]*\):.*## /\1\t/p' Makefile | expand -t 10
@@ -40,6 +40,9 @@ e2e: $(VENV) ## Build the image and test the chart on real kubelets (CLUSTER=kin
 
 soak: $(VENV) ## Expect no finding on an even workload, on real kubelets, for SOAK_MINUTES
 	$(BIN)/python -m tests.e2e.soak $(SOAK_MINUTES)
+
+programs: $(VENV) ## Expect the right causes for four third-party programs, on real kubelets (PROGRAMS_FLAGS=--help)
+	$(BIN)/python -m tests.e2e.programs $(PROGRAMS_FLAGS)
 
 bench: $(VENV) ## Measure speed and memory against a real API server
 	$(BIN)/python -m tests.benchmarks

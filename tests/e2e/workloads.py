@@ -29,7 +29,7 @@ class Workloads:
         self.api = api
         self.namespace = api.create("/api/v1/namespaces", {"metadata": {"generateName": "test-"}})["metadata"]["name"]
         self.pods, self.monitor = pods(self.namespace), f"{monitors(self.namespace)}/consumer"
-        self._deployments = f"/apis/apps/v1/namespaces/{self.namespace}/deployments"
+        self.deployments = f"/apis/apps/v1/namespaces/{self.namespace}/deployments"
         self.nodes = [node["metadata"]["name"] for node in api.items(NODES) if not node["spec"].get("taints")]
         self._pinning = ["--nodes", *self.nodes]
         script = {"metadata": {"name": "script"}, "data": {"consumer.py": Path(consumer.__file__).read_text()}}
@@ -37,7 +37,7 @@ class Workloads:
         eventually(lambda: api.get(f"/api/v1/namespaces/{self.namespace}/serviceaccounts/default"))
 
     def remove(self) -> None:
-        for collection in (self._deployments, monitors(self.namespace)):
+        for collection in (self.deployments, monitors(self.namespace)):
             with suppress(ApiError):  # a test may have removed the CRDs
                 self.api.delete(collection)
         self.api.request("DELETE", self.pods)
@@ -64,25 +64,31 @@ class Workloads:
 
         return eventually(running, 60, interval=0.3)
 
-    def start_consumers(self, window: str = "1s", *, pinned: bool = False) -> dict[str, str]:
-        """A Deployment `consumer` with two replicas a node, and its monitor. Gives each pod's node.
-
-        `pinned` keeps each on its node's one CPU, where a burner can get in its way. So can the cluster's own
-        processes, which cost up to 15%, so the monitor then tolerates more than that.
-        """
-        labels, replicas = {"app": "consumer"}, 2 * len(self.nodes)
+    def deploy(self, name: str, spec: Object) -> int:
+        """A Deployment of such pods, two to a node, that stays evenly spread. Gives the number of replicas."""
+        labels, replicas = {"app": name}, 2 * len(self.nodes)
         spread = {
             "topologyKey": "kubernetes.io/hostname",
             "maxSkew": 1,
             "whenUnsatisfiable": "DoNotSchedule",
             "nodeTaintsPolicy": "Honor",
             "labelSelector": {"matchLabels": labels},
+            "matchLabelKeys": ["pod-template-hash"],
         }
-        flags, tolerance = (self._pinning, {"tolerancePercent": 30}) if pinned else ([], {})
-        spec = self._spec({"requests": {"cpu": "100m"}, "limits": {"cpu": "1"}}, "--kilobytes=300", *flags)
         template = {"metadata": {"labels": labels}, "spec": spec | {"topologySpreadConstraints": [spread]}}
         deployment = {"replicas": replicas, "selector": {"matchLabels": labels}, "template": template}
-        self.api.create(self._deployments, {"metadata": {"name": "consumer"}, "spec": deployment})
+        self.api.create(self.deployments, {"metadata": {"name": name}, "spec": deployment})
+        return replicas
+
+    def start_consumers(self, window: str = "1s", *, pinned: bool = False) -> dict[str, str]:
+        """A Deployment `consumer` with two replicas a node, and its monitor. Gives each pod's node.
+
+        `pinned` keeps each on its node's one CPU, where a burner can get in its way. So can the cluster's own
+        processes, which cost up to 15%, so the monitor then tolerates more than that.
+        """
+        flags, tolerance = (self._pinning, {"tolerancePercent": 30}) if pinned else ([], {})
+        spec = self._spec({"requests": {"cpu": "100m"}, "limits": {"cpu": "1"}}, "--kilobytes=300", *flags)
+        replicas = self.deploy("consumer", spec)
         make_monitor(self.api, "consumer", namespace=self.namespace, window=window, **tolerance)
         return {pod["metadata"]["name"]: pod["spec"]["nodeName"] for pod in self._running("consumer", replicas)}
 

@@ -30,18 +30,29 @@ def _require_machine() -> None:
         raise SystemExit(f"error: {', '.join(missing)} not found. On Debian: apt-get install {_PACKAGES}")
 
 
-def _start_node(stack: ExitStack, plane: ControlPlane, number: int, archives: list[Path]) -> Process:
+def cpu_of(node: str) -> int:
+    """The one CPU that this node has in a pinned cluster."""
+    cpus = sorted(os.sched_getaffinity(0))
+    if len(cpus) < _NODE_COUNT:
+        raise SystemExit(f"error: each of the {_NODE_COUNT} nodes needs a CPU of its own, and there is {len(cpus)}")
+    return cpus[int(node.removeprefix("node-")) - 1]
+
+
+def _start_node(stack: ExitStack, plane: ControlPlane, number: int, archives: list[Path], pinned: bool) -> Process:
     name = f"node-{number}"
     (plane.folder / name).mkdir()
     groups = stack.enter_context(cgroups.created(f"nodecpu-{os.getpid()}-{name}"))
     flags = [f"--folder={plane.folder / name}", f"--kubeconfig={plane.kubeconfig}"]
     flags += [f"--cgroup={group}" for group in groups] + [f"--image={archive}" for archive in archives]
     command = [sys.executable, "-m", "tests.e2e.cluster.node", number, *flags]
+    if pinned:  # by affinity, which its pods inherit, since a kubelet stops in a narrowed cpuset
+        command = ["taskset", "--cpu-list", cpu_of(name), *command]
     return stack.enter_context(Process(command, plane.folder / f"{name}.log", {"PYTHONPATH": ROOT}))
 
 
 @contextmanager
-def cluster() -> Iterator[Client]:
+def cluster(*, pinned: bool = False) -> Iterator[Client]:
+    """`pinned` keeps each node on a CPU of its own, so that what is done to one node spares the other."""
     _require_machine()
     for name in ("etcd", "kube-apiserver", "kubelet", "kubectl", "helm", "helm3"):
         tool(name)  # nothing can be fetched from inside the cluster's network
@@ -55,7 +66,7 @@ def cluster() -> Iterator[Client]:
         plane = stack.enter_context(ControlPlane(audit=False, address=HUB_ADDRESS))
         plane.start_controller_manager()
         plane.start_scheduler()
-        nodes = [_start_node(stack, plane, number, archives) for number in range(1, _NODE_COUNT + 1)]
+        nodes = [_start_node(stack, plane, number, archives, pinned) for number in range(1, _NODE_COUNT + 1)]
 
         def nodes_ready() -> bool:
             for node in nodes:
