@@ -1,14 +1,16 @@
 """Nodes joined with their profiles, and what stands out among them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import median_high, median_low
 from typing import Any, TypeVar
 
 from nodecpu_cli.plugin.cluster import Cluster
+from nodecpu_cli.plugin.unscheduled_agents import Obstacle
 from nodecpu_core import names
 from nodecpu_core.model import Model
+from nodecpu_operator.labels.clocks import LEAVE_BEYOND
 from nodecpu_operator.labels.facts import ProfileFacts, profile_facts
 from nodecpu_operator.objects import PROFILES, Meta
 
@@ -25,6 +27,7 @@ class Measured:
     name: str
     cpu_class: str | None
     machine_type: str | None
+    max_mhz: int | None
     profile: ProfileFacts
     pmu_message: str | None
     score: int | None
@@ -69,6 +72,10 @@ class Explained(Model):
     nodes: list[str]
 
 
+class BlockedNodes(Obstacle):
+    nodes: list[str]
+
+
 class FleetSummary(Model):
     groups: list[Group]
     mixed_machine_types: list[MixedType]
@@ -76,6 +83,8 @@ class FleetSummary(Model):
     unknown_pmu: list[Explained]
     not_ready: list[Explained]
     without_profile: list[str]
+    agent_not_scheduled: list[BlockedNodes] | None
+    """Absent if the user may not list the agent's pods."""
 
 
 def read_profiles(cluster: Cluster) -> list[dict[str, Any]]:
@@ -100,11 +109,20 @@ def join_fleet(nodes: Iterable[Meta], profiles: Iterable[dict[str, Any]]) -> Fle
             name=node.name,
             cpu_class=node.labels.get(names.CPU_CLASS),
             machine_type=node.labels.get(names.MACHINE_TYPE),
+            max_mhz=_max_mhz(node, profile),
             profile=profile,
             pmu_message=pmu.get("message") or pmu.get("reason"),
             score=profile.speed_score if profile.benchmark == usual else None,
         )
     return fleet
+
+
+def _max_mhz(node: Meta, profile: ProfileFacts) -> int | None:
+    """The profile's exact figure, unless the operator knows better from identical machines."""
+    label = node.labels.get(names.MAX_MHZ, "")
+    if profile.max_mhz and label.isdecimal() and abs(profile.max_mhz - int(label)) > LEAVE_BEYOND * profile.max_mhz:
+        return int(label)
+    return profile.max_mhz
 
 
 def grouped(items: Iterable[T], key: Callable[[T], K | None]) -> dict[K, list[T]]:
@@ -121,7 +139,7 @@ def typical(values: Iterable[int | None]) -> int | None:
     return median_low(known) if known else None
 
 
-def summarize(fleet: Fleet) -> FleetSummary:
+def summarize(fleet: Fleet, obstacles: Mapping[str, Obstacle] | None) -> FleetSummary:
     nodes = list(fleet.measured.values())
     groups = [_group(each) for each in grouped(nodes, lambda node: (node.cpu_class, node.profile.pmu_level)).values()]
     groups.sort(key=lambda group: (-(group.speed or 0), group.cpu_class or "", group.pmu_level))
@@ -142,7 +160,14 @@ def summarize(fleet: Fleet) -> FleetSummary:
         unknown_pmu=_by_reason(unknown),
         not_ready=_by_reason(fleet.not_ready),
         without_profile=fleet.without_profile,
+        agent_not_scheduled=None if obstacles is None else _blocked(fleet, obstacles),
     )
+
+
+def _blocked(fleet: Fleet, obstacles: Mapping[str, Obstacle]) -> list[BlockedNodes]:
+    """A node that lost its agent keeps its profile, so every node is looked up."""
+    nodes = sorted([*fleet.measured, *fleet.not_ready, *fleet.without_profile])
+    return [BlockedNodes(**dict(obstacle), nodes=each) for obstacle, each in grouped(nodes, obstacles.get).items()]
 
 
 def _group(nodes: Sequence[Measured]) -> Group:
@@ -150,7 +175,7 @@ def _group(nodes: Sequence[Measured]) -> Group:
         cpu_class=nodes[0].cpu_class,
         pmu_level=nodes[0].profile.pmu_level,
         nodes=[node.name for node in nodes],
-        max_mhz=typical(node.profile.max_mhz for node in nodes),
+        max_mhz=typical(node.max_mhz for node in nodes),
         measured_mhz=typical(node.profile.measured_mhz for node in nodes),
         base_mhz=typical(node.profile.base_mhz for node in nodes),
         speed=typical(node.score for node in nodes),

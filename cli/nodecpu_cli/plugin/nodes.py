@@ -7,8 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 from nodecpu_cli.output import Format, bar, print_data, printable, some, table
 from nodecpu_cli.plugin.cluster import Cluster
 from nodecpu_cli.plugin.fleet import FleetSummary, join_fleet, read_profiles, summarize
+from nodecpu_cli.plugin.unscheduled_agents import unscheduled_agents
+from nodecpu_core.formats import counted
 from nodecpu_operator.objects import NODES
-from nodecpu_operator.variance.detector.evidence import counted
 
 _MOST_NOTES = 10
 
@@ -16,8 +17,9 @@ _MOST_NOTES = 10
 def show_nodes(cluster: Cluster, selector: str, output: Format) -> None:
     with ThreadPoolExecutor() as pool:
         nodes = pool.submit(cluster.names, NODES, labelSelector=selector)
+        obstacles = pool.submit(unscheduled_agents, cluster)
         profiles = read_profiles(cluster)
-    summary = summarize(join_fleet(nodes.result(), profiles))
+    summary = summarize(join_fleet(nodes.result(), profiles), obstacles.result())
     if print_data(summary.wire(), output):
         return
     if not nodes.result():
@@ -38,7 +40,12 @@ def _groups(summary: FleetSummary, *, wide: bool) -> str:
 
 
 def _notes(summary: FleetSummary, *, wide: bool) -> Iterator[str]:
-    missing = summary.without_profile
+    blocked = summary.agent_not_scheduled or []
+    explained = {node for each in blocked for node in each.nodes}
+    missing = [node for node in summary.without_profile if node not in explained]
+    advice = "check that an agent pod runs there"
+    if summary.agent_not_scheduled is None:
+        advice += " (the node may be full, but you may not list the agent's pods)"
     sections = {
         "Machine types that hide different CPUs": [
             f"{each.machine_type}: "
@@ -52,7 +59,8 @@ def _notes(summary: FleetSummary, *, wide: bool) -> Iterator[str]:
         ],
         "PMU level unknown": [f"{some(each.nodes)}: {each.reason}" for each in summary.unknown_pmu],
         "Profiles that are not Ready": [f"{some(each.nodes)}: {each.reason}" for each in summary.not_ready],
-        "Nodes without a profile": [f"{some(missing)}: check that an agent pod runs there"] if missing else [],
+        "Nodes whose agent cannot be scheduled": [f"{some(each.nodes)}: {each.reason} {each.fix}" for each in blocked],
+        "Nodes without a profile": [f"{some(missing)}: {advice}"] if missing else [],
     }
     for title, lines in sections.items():
         if not wide and len(lines) > _MOST_NOTES:

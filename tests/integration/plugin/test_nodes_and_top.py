@@ -4,8 +4,9 @@ import pytest
 import yaml
 
 from nodecpu_core import names
+from tests.harness import chart
 from tests.harness.chart import NAMESPACE
-from tests.harness.client import PROFILES
+from tests.harness.client import NODES, PROFILES, pods
 from tests.harness.installation import labels_of
 from tests.harness.objects import ensure_namespace, make_node, make_pod, make_profile
 from tests.harness.processes import free_port
@@ -46,6 +47,57 @@ def test_nodes_groups_the_fleet_and_points_out_the_odd(api, plugin, operator):
     narrowed = json.loads(plugin("nodes", "-l", "pool=fast", "-o=json").stdout)
     assert [group["nodes"] for group in narrowed["groups"]] == [["fast-1", "fast-2"]]
     assert yaml.safe_load(plugin("nodes", "-l=pool=fast", "-oyaml").stdout) == narrowed
+
+
+def test_busy_twins_are_relabelled_when_an_idle_one_shows_that_the_kernel_overstates(api, plugin, operator):
+    def add(name, max_mhz, measured_mhz):
+        rates = {"maxMHz": max_mhz, "measuredMHz": measured_mhz, "reportedMaxMHz": 6400}
+        make_profile(api, make_node(api, name), **spec_of("fast", machine={"type": "desktop"}, frequency=rates))
+
+    def groups():
+        found = json.loads(plugin("nodes", "-o=json").stdout)["groups"]
+        return [(group["cpuClass"], group["maxMHz"], len(group["nodes"])) for group in found]
+
+    add("busy-1", 6400, 4200)
+    add("busy-2", 6400, 4300)
+    eventually(lambda: groups() == [("icelake-6400", 6400, 2)])
+    add("idle", 4690, 4690)
+    eventually(lambda: groups() == [("icelake-4700", 4700, 3)])
+
+
+def test_nodes_says_which_are_full_to_those_who_may_list_the_agents_pods(
+    cluster, plane, api, plugin, scheduler, controller_manager
+):
+    for name in ("roomy", "crowded", "busy"):
+        make_node(api, name, labels={"pool": name})
+    api.patch(f"{NODES}/crowded/status", {"status": {"allocatable": {"pods": "1"}}})
+    make_pod(api, "small", "crowded")
+    greedy = {"name": "main", "image": "none", "resources": {"requests": {"cpu": "4"}}}
+    make_pod(api, "large", "busy", spec={"containers": [greedy]})
+    agent = next(each for each in chart.render() if each["kind"] == "DaemonSet")
+    api.create(f"/apis/apps/v1/namespaces/{NAMESPACE}/daemonsets", agent)
+
+    def causes(*flags):
+        found = json.loads(plugin("nodes", "-o=json", *flags).stdout).get("agentNotScheduled")
+        return found and {node: each["reason"].rpartition(": ")[2] for each in found for node in each["nodes"]}
+
+    both = {"busy": "insufficient cpu.", "crowded": "too many pods."}
+    eventually(lambda: causes() == both, 60)
+    assert not any("deletionTimestamp" in pod["metadata"] for pod in api.items(pods()))
+    assert causes("-l=pool=roomy") == []
+    assert plugin("nodes").stdout.endswith("  roomy: check that an agent pod runs there\n")
+
+    account, user = "node-reader", f"--serviceaccount={NAMESPACE}:node-reader"
+    api.kubectl("create", "serviceaccount", account, f"--namespace={NAMESPACE}")
+    api.kubectl("create", "clusterrole", account, "--verb=list", "--resource=nodes,nodecpuprofiles")
+    api.kubectl("create", "clusterrolebinding", account, f"--clusterrole={account}", user)
+    as_reader = f"--kubeconfig={plane.write_kubeconfig(account, cluster.token(account))}"
+    text = eventually(lambda: plugin("nodes", as_reader, check=False).stdout)
+    assert "busy, crowded, roomy: check" in text and "you may not list the agent's pods" in text
+    assert causes(as_reader) is None
+    api.kubectl("create", "role", account, "--verb=list", "--resource=pods", f"--namespace={NAMESPACE}")
+    api.kubectl("create", "rolebinding", account, f"--role={account}", user, f"--namespace={NAMESPACE}")
+    eventually(lambda: causes(as_reader) == both)
 
 
 def test_top_shows_use_and_lost_time(api, plugin, operator, fleet):
