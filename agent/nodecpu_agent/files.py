@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable
 
 _MAX_BYTES = 32 << 20  # /proc/cpuinfo of 8,192 CPUs is about 15 MiB
+_WHOLE_BELOW_BYTES = 512  # The kernel splits only longer files, so no second read is needed to find the end.
 _MAX_CPUS = 16_384
 _MAX_TEXT = 256
 _NUMBER = re.compile(r"[0-9]{1,20}")
@@ -25,6 +26,8 @@ def read(path: str) -> str | None:
             content += chunk
             if len(content) > _MAX_BYTES:
                 return None
+            if len(content) < _WHOLE_BELOW_BYTES:
+                break
         return content.decode(errors="replace").strip(" \t\r\n\0")  # some kernels end a file with NUL
     except OSError:
         return None

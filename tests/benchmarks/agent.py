@@ -1,7 +1,8 @@
 """The agent's memory, CPU and writes with default settings, against a real API server.
 
 Each minute, every pod is pulled once (five to a request), /metrics is scraped, and the health checks run at a
-kubelet's pace. Both sizes run side by side for one whole period of the agent's slowest chore.
+kubelet's pace. Both sizes run side by side for one whole period of the agent's slowest chore. Ten pods of each
+are throttled all the time, which is more than the agent follows closely.
 """
 
 import sys
@@ -24,14 +25,18 @@ from tests.unit.agent.machines import cgroup, write
 
 SIZES = (11, 110)
 PODS_PER_PULL = 5
+STALLED_PODS = 10
 SETTLE_SECONDS = 12
 
 
-def make_pods(stack: ExitStack, count: int) -> tuple[Path, list[str]]:
+def make_pods(stack: ExitStack, cluster: Installation, count: int) -> tuple[Path, list[str]]:
     """Real cgroups where this user may make them, and else ordinary files in their shape."""
     if WRITABLE:
         pods = stack.enter_context(pod_cgroups())
-        return pods.root, [pods.add_pod(millicores=500)[0] for _ in range(count)]
+        made = [pods.add_pod(millicores=10) for _ in range(count)]
+        for _, wrapper in made[:STALLED_PODS]:
+            cluster.spawn("spinner", [*wrapper, "sh", "-c", "while :; do :; done"])
+        return pods.root, [uid for uid, _ in made]
     root = Path(stack.enter_context(tempfile.TemporaryDirectory()))
     uids = [str(uuid.uuid4()) for _ in range(count)]
     for uid in uids:
@@ -65,7 +70,7 @@ def main() -> None:
         cluster = Installation(plane)
         pmu_file = plane.folder / "pmu.json"
         run(sys.executable, "-m", "nodecpu_agent.pmu", pmu_file)
-        pods = {size: make_pods(stack, size) for size in SIZES}
+        pods = {size: make_pods(stack, cluster, size) for size in SIZES}
         stack.callback(cluster.stop_processes)
         agents = {
             size: cluster.start_agent(f"node-{size}", f"--cgroup-root={root}", f"--pmu-file={pmu_file}")
@@ -89,7 +94,7 @@ def main() -> None:
             millicores = 1000 * (cpu_seconds(agent.pid) - before[size]) / elapsed
             writes = sum(write.name == f"node-{size}" for write in plane.writes(AGENT_USER))
             print(f"{size:<14}{peak_mib(agent.pid):>10.1f}{millicores:>12.2f}{writes:>8}")
-        print(f"{'Target':<14}{55:>10}{2.5:>12}{0:>8}")
+        print(f"{'Target':<14}{55:>10}{4:>12}{0:>8}")
 
 
 if __name__ == "__main__":

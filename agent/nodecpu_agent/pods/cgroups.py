@@ -32,6 +32,7 @@ class Cgroups:
         self._v2 = f"{root}/unified" if self._v1_cpu else str(root)
         self._root = str(root)
         self.hierarchy = self._v1_cpu or self._v2
+        self.counts_by_cpu = self._v1_usage is not None
 
     def cpu_seconds(self, path: str) -> float | None:
         if self._v1_usage and (used := files.number(files.read(f"{self._v1_usage}{path}/cpuacct.usage"))) is not None:
@@ -50,9 +51,12 @@ class Cgroups:
         text = files.read(f"{self._v1_usage}{path}/cpuacct.usage_percpu") if self._v1_usage else None
         return tuple((files.number(word) or 0) / 1e9 for word in (text or "").split())
 
+    def pressure_file(self, path: str) -> str:
+        return f"{self._v2}{path}/cpu.pressure"
+
     def pressure_seconds(self, path: str) -> tuple[float | None, float | None]:
         """The totals of `some` and of `full`, which came with Linux 5.13."""
-        lines = _PRESSURE.findall(files.read(f"{self._v2}{path}/cpu.pressure") or "")
+        lines = _PRESSURE.findall(files.read(self.pressure_file(path)) or "")
         totals = {kind: int(microseconds) / 1e6 for kind, microseconds in lines}
         return totals.get("some"), totals.get("full")
 

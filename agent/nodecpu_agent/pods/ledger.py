@@ -1,19 +1,20 @@
 """The pods on this node, shared between the sampler and the HTTP server."""
 
+import math
 import threading
-import time
 from collections.abc import Collection
 from pathlib import Path
 
 from nodecpu_agent.pods.cgroups import Cgroups
 from nodecpu_agent.pods.discovery import PodFinder
 from nodecpu_agent.pods.pod import Pod
+from nodecpu_agent.pods.short_averages import read_often
 from nodecpu_agent.pods.usage import Capacity
 from nodecpu_agent.probes.affinity import allowed_cpus
 from nodecpu_core.report import Counters, PodReport
 
-_MOST_FOLLOWED = 8
-_FOLLOW_SECONDS = 1
+_MOST_FOLLOWED = 4  # Each costs about a fifth of a millicore.
+_FOLLOW_SECONDS = 1.5
 
 
 class Ledger:
@@ -41,14 +42,17 @@ class Ledger:
             self._followed = [self._pods[uid] for uid in stalled[:_MOST_FOLLOWED]]
 
     def follow_for(self, seconds: float) -> None:
-        """Pass this time, reading a few stalled pods every second: longer intervals blur their bursts."""
-        steps = max(1, round(seconds / _FOLLOW_SECONDS)) if self._followed else 1
-        for _ in range(steps - 1):
-            time.sleep(seconds / steps)
+        """Pass this time, reading a few stalled pods more often: longer intervals blur their bursts."""
+        steps = max(1, math.ceil(seconds / _FOLLOW_SECONDS)) if self._followed else 1
+        with self._lock:
+            # Where use is counted by CPU, that already tells how far a pod spreads.
+            pods = [] if self._cgroups.counts_by_cpu else self._followed
+            pressure_files = [self._cgroups.pressure_file(path) for pod in pods for path in pod.stalled_cgroups()]
+        for _ in range(steps):
+            read_often(pressure_files, seconds / steps)
             with self._lock:
                 for pod in self._followed:
                     pod.follow()
-        time.sleep(seconds / steps)
 
     def totals(self) -> dict[str, Counters]:
         with self._lock:

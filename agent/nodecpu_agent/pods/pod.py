@@ -14,9 +14,9 @@ from nodecpu_core.report import Counters, PodReport
 
 _RATES = 12
 _SAMPLES_PER_MARK = 12
-# Less stalled time than this for each second of CPU, or than this in all, is not worth a closer look.
+# Less stalled time than this for each second of CPU, or less time than this in a sample, is not worth a closer look.
 _NOTABLE_STALL_SHARE = 0.02
-_NOTABLE_STALL_SECONDS = 0.005
+_NOTABLE_SECONDS = 0.02
 
 
 class Pod:
@@ -35,17 +35,19 @@ class Pod:
         self._stalled_at_sample = 0.0
 
     def sample(self) -> None:
-        """Note the CPU time used so far."""
-        if (now := self._stalls[self.path].update(by_cpu=self._followed)) is None:
+        """Note the CPU time used so far, and whether the pod is stalling."""
+        if (cpu_seconds := self._cgroups.cpu_seconds(self.path)) is None:
             return
-        used = now.cpu_seconds - self._samples[-1].cpu_seconds if self._samples else 0
+        used = cpu_seconds - self._samples[-1].cpu_seconds if self._samples else 0
         if used < 0:
             self._samples.clear()
             self._marks.clear()
-        self._samples.append(Sample(time.monotonic(), now.cpu_seconds))
-        stalled = self._stalls[self.path].seconds or 0
-        growth, self._stalled_at_sample = stalled - self._stalled_at_sample, stalled
-        self.recent_stall_seconds = growth if growth > max(_NOTABLE_STALL_SHARE * used, _NOTABLE_STALL_SECONDS) else 0
+        self._samples.append(Sample(time.monotonic(), cpu_seconds))
+        stalls = self._stalls[self.path]
+        if used > _NOTABLE_SECONDS:  # Most pods are idle, and the next full reading catches up with them.
+            stalls.update(by_cpu=self._followed)
+        growth, self._stalled_at_sample = (stalls.seconds or 0) - self._stalled_at_sample, stalls.seconds or 0
+        self.recent_stall_seconds = growth if growth > max(_NOTABLE_STALL_SHARE * used, _NOTABLE_SECONDS) else 0
         self._samples_since_mark += 1
         if (not self._marks or self._samples_since_mark >= _SAMPLES_PER_MARK) and (totals := self.totals()):
             self._marks.append(totals)
@@ -55,10 +57,13 @@ class Pod:
     def _followed(self) -> bool:
         return self.recent_stall_seconds > 0
 
+    def stalled_cgroups(self) -> list[str]:
+        return [path for path, stalls in self._stalls.items() if stalls.seconds]
+
     def follow(self) -> None:
-        """Update the stalled time of the pod, and of any containers that have been reported on."""
-        for stalls in self._stalls.values():
-            stalls.update(by_cpu=True)
+        """Update the stalled time of the pod, and of those containers that have been reported on and ever stalled."""
+        for path in self.stalled_cgroups():
+            self._stalls[path].update(by_cpu=True)
 
     def _counters(self, path: str, throttled_seconds: float | None, limited_by: Sequence[str]) -> Counters | None:
         stalls = self._stalls[path]

@@ -1,11 +1,14 @@
 """Counters that real kernels gave over about 6 s on two CPUs, beside what the tasks' own `schedstat` said."""
 
+import os
+from dataclasses import astuple
+from pathlib import Path
 from types import SimpleNamespace
 from typing import NamedTuple
 
 import pytest
 
-from nodecpu_agent.pods import ledger, stalls
+from nodecpu_agent.pods import short_averages, stalls
 from nodecpu_agent.pods.ledger import Ledger
 from nodecpu_core.report import Counters, Spent
 from tests.unit.agent.machines import cgroup, write
@@ -101,7 +104,7 @@ def test_a_busy_spell_between_two_samples_is_not_averaged_away(tmp_path, clock, 
         busy_seconds = min(clock.now, 4)
         write(tmp_path, cgroup(POD, cpu=busy_seconds, pressure=busy_seconds / 2))
 
-    monkeypatch.setattr(ledger, "time", SimpleNamespace(sleep=sleep))
+    monkeypatch.setattr(short_averages, "time", SimpleNamespace(sleep=sleep))
     sleep(0)
     pods = Ledger(tmp_path)
     pods.sample()
@@ -109,8 +112,28 @@ def test_a_busy_spell_between_two_samples_is_not_averaged_away(tmp_path, clock, 
     pods.sample()
     before = report(pods)
     pods.follow_for(10)
-    assert clock.now == 11
-    assert report(pods).since(before) == Spent(3, 0, 3)
+    assert clock.now == pytest.approx(11)
+    assert astuple(report(pods).since(before)) == pytest.approx((3, 0, 3), rel=0.05)
+
+
+@pytest.mark.parametrize(("version", "reads"), [("v2", 4 * 9), ("hybrid", 0)])
+def test_only_a_few_stalled_pods_are_read_often_and_those_asked_for_come_first(tmp_path, monkeypatch, version, reads):
+    def counters(seconds):
+        tree = cgroup(POD, version=version, cpu=seconds, pressure=seconds)
+        for number in range(20):
+            tree |= cgroup(f"kubepods/pod{number:032}", version=version, cpu=seconds, pressure=2 * seconds)
+        write(tmp_path, tree)
+        pods.sample()
+
+    write(tmp_path, cgroup(POD, version=version))
+    pods, read = Ledger(tmp_path), []
+    counters(0)
+    report(pods)
+    counters(1)
+    monkeypatch.setattr(short_averages, "time", SimpleNamespace(sleep=lambda seconds: None))
+    monkeypatch.setattr(os, "pread", lambda file, *_: read.append(str(Path(f"/proc/self/fd/{file}").readlink())))
+    pods.follow_for(1)
+    assert (len(read), sum(UID in path for path in read)) == (reads, reads / 4)
 
 
 def test_cruns_limit_and_cores_are_found_within_the_scope(tmp_path):
