@@ -56,5 +56,7 @@ def as_lines(workload: Workload, explained_pod: str | None, *, wide: bool) -> It
         yield from ("", f"At {timestamp(explained.time)}, {explained_pod} {explained.outcome}.")
         for trial in explained.trials:
             answer = "accepted" if trial.accepted else "rejected"
+            if trial.accepted and explained.signal not in (None, trial.signal):
+                answer += f", but {explained.signal} comes first"
             yield f"  {trial.signal}, over {counted(trial.samples, 'sample')}: {answer}"
             yield from (f"    {'yes' if r.accepted else 'no ':3}  {r.rule:13}  {r.why}" for r in trial.rulings)

@@ -30,6 +30,8 @@ class Explained:
 
     time: float
     outcome: str
+    signal: str | None
+    """The one on which its finding rests."""
     trials: list[Trial]
 
     @property
@@ -80,8 +82,9 @@ class Workload:
             outcome = f"is flagged as {after.label}" if changed else f"is still flagged as {after.label}"
         else:
             outcome = "is no longer flagged" if changed else "is not flagged"
+        trials = explain(self.detector, pod, before.signal if before else None)
         self._latest = Explained(
-            self.detector.time, outcome, explain(self.detector, pod, before.signal if before else None)
+            self.detector.time, outcome, after.signal.name if after and after.signal else None, trials
         )
         if changed:
             self._changes.append(self._latest)

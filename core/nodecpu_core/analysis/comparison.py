@@ -3,7 +3,8 @@
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from math import exp, expm1, isnan, log1p, nan, sqrt
+from math import exp, expm1, isnan, log, log1p, nan, sqrt
+from statistics import fmean
 
 from nodecpu_core.analysis.history import BUSY_SHARE, CORES, CPU_SHARE, Column, History
 from nodecpu_core.analysis.signals import TIMING, Kind, Signal
@@ -12,6 +13,7 @@ from nodecpu_core.analysis.thresholds import Thresholds
 # From the mean step between samples to their standard deviation, widened because neighbouring windows are alike.
 _STEP_TO_DEVIATION = 1.25
 _PRIOR_PODS = 3
+_SAMPLED_PODS = 8
 
 
 def middle_mean(ordered: Sequence[float]) -> float:
@@ -63,12 +65,17 @@ class Group(dict[tuple[Column, int], float]):
 
     @cached_property
     def samples(self) -> float:
-        return middle_mean(sorted([pod.history.samples for pod in self.pods]))
+        return middle_mean(sorted([min(pod.history.samples, pod.history.rows) for pod in self.pods]))
 
     @cached_property
     def since_jump(self) -> int:
         """How many samples ago all of them had jumped."""
         return max([pod.history.since_jump for pod in self.pods])
+
+    def quartile_range(self, column: Column) -> float:
+        """How much the samples of one of its pods typically vary."""
+        samples = [pod.history.values(column, pod.history.rows) or [0] for pod in self.pods[:_SAMPLED_PODS]]
+        return fmean([each[3 * len(each) // 4] - each[len(each) // 4] for each in samples])
 
     def felt_gap(self, signal: Signal, span: int) -> float:
         return log1p(self.cpu_bound_share(span) * expm1(self[signal, span]))
@@ -122,11 +129,15 @@ class Comparison:
 
     @cached_property
     def felt_share(self) -> float:
-        """The share of a message's time that depends on the CPU. Workers that take turns on a core all wait for it."""
+        """The share of a message's time that depends on the CPU.
+
+        Workers that take turns on one core or lock all wait for it. Their time then grows in step with its demand.
+        """
         share, busy = self.peers.cpu_bound_share(self.span), self.peers[BUSY_SHARE, self.span]
         in_flight = self.peers[CORES, self.span] / exp(self.peers[CPU_SHARE, self.span])
         queued = min(in_flight, 1 / max(1 - busy * in_flight, 0.01))
-        return min(1.0, share * queued) if queued > 1 else share
+        in_step = log(self.slow[BUSY_SHARE, self.span] / busy) <= self.gap * self.limits.explained_share
+        return min(1.0, share * queued) if queued > 1 and in_step else share
 
     def felt(self, gap: float) -> float:
         """The gap in a message's time, when its work on the CPU is stretched by `gap`."""
@@ -142,4 +153,8 @@ class Comparison:
         noise = max(side.noise**2 / min(self.span, side.samples) for side in sides)
         squares = sum([min(each * each, limits.large_gap**2) for each in residuals])
         scatter = (_PRIOR_PODS * (limits.process_scatter**2 + noise) + squares) / (_PRIOR_PODS + len(residuals) - 2)
-        return sqrt(sum(max(scatter, noise) / len(side.pods) + limits.node_scatter**2 / side.nodes for side in sides))
+        drift = limits.drift_share * min(
+            self.slow.noise * sqrt(limits.spans[-1] / self.slow.samples), limits.sudden_gap
+        )
+        of_pod, of_node = max(scatter, noise) + drift**2, limits.node_scatter**2
+        return sqrt(sum(of_pod / len(side.pods) + of_node / side.nodes for side in sides))

@@ -172,13 +172,12 @@ class Detector:
         healthy = {key: peers.without(flagged) for key, peers in standards.items()}
         for name, (pod, c) in slow.items():
             sized, before = replace(c, slow=pod, peers=healthy[id(c.peers)]).latest(), self.findings.get(name)
-            if sized.gap >= self.limits.tolerance / 2 and sized.difference(c.signal) >= self.limits.like_gap / 2:
-                self.findings[name] = finding = describe(sized, self.time)
-                self._held_at[name] = self.tick
-                if not before or before.label != finding.label:
-                    self._changes.append(Change(name, finding))
-            elif before and self.tick - self._held_at[name] >= self.limits.closing_windows:
-                self._close(name)
+            if not (sized.gap > 0.01 and sized.difference(c.signal) > 0.01):
+                sized = replace(c, slow=pod).latest()
+            self.findings[name] = finding = describe(sized, self.time)
+            self._held_at[name] = self.tick
+            if not before or before.label != finding.label:
+                self._changes.append(Change(name, finding))
 
     def _rank(self, revision: Revision) -> None:
         name, since = revision.pods[0].history.last.revision, self.tick - self.limits.spans[-1]

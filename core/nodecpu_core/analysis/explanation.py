@@ -6,9 +6,9 @@ from math import isnan
 from nodecpu_core.analysis.comparison import Group
 from nodecpu_core.analysis.detector import Detector
 from nodecpu_core.analysis.peers import Revision
-from nodecpu_core.analysis.rules import Ruling, rulings
-from nodecpu_core.analysis.signals import SIGNALS, TIMING, Signal
-from nodecpu_core.formats import counted, percent
+from nodecpu_core.analysis.rules import Ruling, is_behind, rulings
+from nodecpu_core.analysis.signals import SIGNALS, Signal
+from nodecpu_core.formats import counted
 
 
 @dataclass(frozen=True)
@@ -44,15 +44,12 @@ def explain(detector: Detector, name: str, held: Signal | None) -> list[Trial]:
 
 def _trial(revision: Revision, pod: Group, signal: Signal, span: int, strictness: float) -> Trial:
     if (c := revision.compare(pod, signal, span, strictness)) is None:
-        why = "it is not measured" if isnan(pod[signal, span]) else "it is among the pods that set the standard"
-        found = [Ruling("has_peers", False, why)]
+        why = "is not measured" if isnan(pod[signal, span]) else "is no worse than for the pods that set the standard"
+        found = [Ruling("has_peers", False, f"its {signal.name} {why}")]
     else:
-        peers, behind = counted(len(c.peers.pods), "peer"), revision.is_behind(pod, c)
         others = f", with {counted(len(c.slow.pods) - 1, 'more pod')} on like nodes" if len(c.slow.pods) > 1 else ""
-        gap = percent(pod[TIMING, span] - c.peers[TIMING, span])
-        found = [
-            Ruling("has_peers", True, f"it is set against {peers}{others}"),
-            Ruling("is_behind", behind, f"its own gap in timing is {gap}"),
-            *(rulings(c) if behind else ()),
-        ]
+        found = [Ruling("has_peers", True, f"it is set against {counted(len(c.peers.pods), 'peer')}{others}")]
+        found += rulings(c)
+        if found[-1].accepted:
+            found.append(Ruling("is_behind", *is_behind(c, pod)))
     return Trial(signal.name, min(span, pod.history.samples), found)

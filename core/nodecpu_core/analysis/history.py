@@ -8,7 +8,7 @@ from statistics import median
 
 from msgspec.structs import replace
 
-from nodecpu_core.analysis.signals import CPU_SIGNALS, LOAD, TIMING, Signal
+from nodecpu_core.analysis.signals import CLOCK, CPU_SIGNALS, LOAD, TIMING, Signal
 from nodecpu_core.analysis.thresholds import Thresholds
 from nodecpu_core.window import Window
 
@@ -19,6 +19,7 @@ _OTHERS = SECONDS, CPU_SHARE, BUSY_SHARE, CORES, VARIABILITY = "seconds", "cpu",
 _MEASURES = [signal.measure for signal in CPU_SIGNALS if signal.measure]
 _ORDER: list[Column] = [*CPU_SIGNALS, LOAD, TIMING, *_OTHERS]
 _INDEX, _WIDTH = {column: index for index, column in enumerate(_ORDER)}, len(_ORDER)
+_KEPT = Thresholds.spans[-1]
 _SUMMED = ("seconds", "cpu_seconds", "throttled_seconds", "wait_seconds", "steal_seconds")
 _TINY, _HUGE = 1e-12, 1e15  # no real figure lies outside, and NaN fails any comparison with them
 
@@ -31,7 +32,7 @@ class History:
     sampled_at: int = 0
     """These three count the workload's windows."""
     samples: int = 0
-    """How many of its rows have a timing, which takes a peer."""
+    """How many of its rows have had a timing, which takes a peer."""
     judged: bool = False
     """Whether every kind of finding has had its chance to open."""
     since_jump: int = 10**9
@@ -41,6 +42,8 @@ class History:
     noise: float = 0.0
     """The mean step in its timing from one sample to the next, which a lasting change hardly raises."""
     benchmark: str | None = None
+    _mean_timing: float = 0.0
+    _mean_clock: float = nan
     _previous: float = 0.0
     _rows: "array[float]" = field(default_factory=lambda: array("f"))
     _unfinished: Window | None = None
@@ -51,6 +54,8 @@ class History:
 
     def values(self, column: Column, span: int) -> list[float]:
         """The latest, sorted. Where half of them are missing, the rest no longer describe the pod."""
+        if span > _KEPT < self.samples and column in (TIMING, CLOCK):
+            return [self._mean_timing if column is TIMING else self._mean_clock]
         values = self._rows[max(0, len(self._rows) - span * _WIDTH) + _INDEX[column] :: _WIDTH]
         if not isnan(sum(values)):
             return sorted(values)
@@ -80,10 +85,16 @@ class History:
         load = log(total / window.seconds) - timing
         rows.extend((load, timing, total / window.count, log(cpu / total), busy / total, cpu / window.seconds))
         rows.append(nan if window.variability is None else window.variability)
-        del rows[: -limits.spans[-1] * _WIDTH]
+        del rows[: -_KEPT * _WIDTH]
         if not isnan(timing):
             self._follow(timing, limits)
-            self._previous, self.sampled_at, self.samples = timing, tick, min(self.samples + 1, limits.spans[-1])
+            # Twice the weight of a plain mean, so that the first samples, which may still hold warm-up, fade soonest.
+            weight, clock = 2 / (min(self.samples, limits.memory_samples) + 2), rows[_INDEX[CLOCK] - _WIDTH]
+            self._mean_timing += weight * (self.usual - self._mean_timing)
+            if not isnan(clock):
+                known = self.samples and not isnan(self._mean_clock)
+                self._mean_clock = self._mean_clock + weight * (clock - self._mean_clock) if known else clock
+            self._previous, self.sampled_at, self.samples = timing, tick, self.samples + 1
 
     def _follow(self, timing: float, limits: Thresholds) -> None:
         """`usual` lags by one sample, so that two in a row can be set against what came before both."""

@@ -5,7 +5,7 @@ from math import inf, isnan
 
 from nodecpu_core.analysis.comparison import Comparison, Group
 from nodecpu_core.analysis.history import History
-from nodecpu_core.analysis.rules import passes
+from nodecpu_core.analysis.rules import is_behind, passes
 from nodecpu_core.analysis.signals import CLOCK, LOAD, TIMING, Kind, Signal
 from nodecpu_core.analysis.thresholds import Thresholds
 
@@ -83,18 +83,14 @@ class Revision:
             return usual, long
         return (long, usual, short) if sudden else (long, usual)
 
-    def is_behind(self, pod: Group, c: Comparison) -> bool:
-        """Whether the pod itself shares in its witnesses' gap."""
-        return pod[TIMING, c.span] - c.peers[TIMING, c.span] >= self._limits.tolerance * c.strictness / 2
-
     def proven(self, pod: Group, strictness: float, signals: Sequence[Signal]) -> Iterator[Comparison]:
         """The pod's comparisons that pass their rules, at most one for each signal."""
         for signal in signals:
             for span in self.spans(pod, signal, strictness):
-                if (c := self.compare(pod, signal, span, strictness)) and self.is_behind(pod, c):
+                if c := self.compare(pod, signal, span, strictness):
                     if (key := (signal, span, strictness, id(c.slow))) not in self._passed:
                         self._passed[key] = passes(c)
-                    if self._passed[key]:
+                    if self._passed[key] and is_behind(c, pod)[0]:
                         yield c
                         break
 

@@ -1,7 +1,7 @@
 """The rules that a comparison must pass to become a finding. Each gives its answer, and why."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import exp, expm1, hypot, isnan, log, nan, sqrt
 
 from nodecpu_core.analysis.comparison import Comparison, Group, middle_mean
@@ -23,7 +23,7 @@ def _least_signal(c: Comparison) -> float:
     if c.signal is LOAD:
         return c.strictness * c.limits.load_gap
     if c.span == c.limits.spans[0] or _across_models(c):
-        return _least_gap(c) / 2  # the signal can miss half of what a workload feels
+        return _least_gap(c) * (1 - c.felt_share / 2)  # the signal can miss half of what work on a CPU feels
     # Nodes of one model differ a little by chance, and the luckiest of many by more.
     luck = log(max(1, c.slow.nodes / c.peers.nodes)) * c.limits.node_scatter
     return _least_gap(c) + luck * c.strictness
@@ -35,7 +35,7 @@ def _across_models(c: Comparison) -> bool:
 
 def slower(c: Comparison) -> Answer:
     least = _least_gap(c)
-    if c.signal.measure and c.span > c.limits.spans[0] and c.predicted > least:
+    if c.signal.measure and c.span > c.limits.spans[0] and c.predicted > least and not _across_models(c):
         least = max(least / 2, 2 * least - c.predicted)  # a lucky pod can hide a part of what the signal shows
     return c.gap >= least, f"the gap in timing is {percent(c.gap)}, and {percent(least)} is needed"
 
@@ -51,8 +51,7 @@ def signalled(c: Comparison) -> Answer:
 def stands_out(c: Comparison) -> Answer:
     """On a busy cluster all pods lose some time, and how much varies from window to window."""
     own, peers = (expm1(side[c.signal, c.span]) for side in (c.slow, c.peers))
-    usual = c.peers.history.values(c.signal, c.limits.spans[-1]) or [0]
-    error = (usual[3 * len(usual) // 4] - usual[len(usual) // 4]) * sqrt(2 / min(c.span, len(usual)))
+    error = c.peers.quartile_range(c.signal) * sqrt(2.5 / min(c.span, c.slow.samples))
     sure = c.difference(c.signal) >= c.limits.standard_errors * c.strictness * error
     why = f"it loses {own:.2f} s for each second on a CPU, and its peers lose {peers:.2f} s"
     return sure and own >= peers * c.limits.times_peers**c.strictness, why + ", which varies too much" * (not sure)
@@ -67,7 +66,7 @@ def explains_gap(c: Comparison) -> Answer:
 def is_felt(c: Comparison) -> Answer:
     """Time that is lost without slowing the messages is lost elsewhere, as in a sidecar."""
     share, sure = c.gap / c.predicted, c.gap >= c.limits.standard_errors * c.strictness * c.error
-    return sure or share >= c.limits.felt_share * c.strictness, f"its messages feel {share:.0%} of the lost time"
+    return sure or share >= c.limits.explained_share * c.strictness, f"its messages feel {share:.0%} of the lost time"
 
 
 def on_cpu(c: Comparison) -> Answer:
@@ -90,11 +89,14 @@ def not_own_load(c: Comparison) -> Answer:
 
 def beyond_chance(c: Comparison) -> Answer:
     """Timing and the signal are two witnesses, and are weighed together."""
-    score = c.gap / c.error
+    timing_error, signal_error = c.error, c.limits.signal_error
+    if _across_models(c):  # the probe is a weak witness here, so timing that wanders must not settle it
+        wander = max(side.quartile_range(TIMING) - side.noise for side in (c.slow, c.peers))
+        timing_error, signal_error = hypot(c.error, max(0, wander)), c.limits.model_error
+    score = c.gap / timing_error
     if c.signal.measure:
-        error = c.felt_share * (c.limits.model_error if _across_models(c) else c.limits.signal_error)
-        signal_score = min(c.predicted, c.gap / c.limits.explained_share) / error
-        score = min(hypot(score, signal_score), 4 * score, 5 * signal_score)
+        signal_score = min(c.predicted, c.gap / c.limits.explained_share) / (c.felt_share * signal_error)
+        score = min(hypot(score, signal_score), 4 * score, 8 * signal_score)  # neither may be all but silent
     least = c.limits.standard_errors * c.strictness
     return score >= least, f"the evidence is {score:.1f} standard errors from zero, and {least:.1f} are needed"
 
@@ -120,13 +122,23 @@ def not_fading(c: Comparison) -> Answer:
 
 
 def is_new(c: Comparison) -> Answer:
-    """A signal that has not changed cannot explain a gap that is new, so the longest span decides."""
-    if c.span == c.limits.spans[-1] or not c.signal.measure:
+    """A signal that has not changed cannot explain a gap that is new, so then the longest memory decides."""
+    longest = c.limits.memory_samples if c.signal is CLOCK else c.limits.spans[-1]
+    if c.span == longest or not c.signal.measure:
         return True, "there is no longer span to judge by"
-    longer = c.over(c.limits.spans[-1])
+    longer = c.over(longest)
     changed = not abs(longer.predicted / c.predicted - 1) < 1 - c.limits.unfaded_share
-    why = f"over {longer.span} samples the gap is {percent(longer.gap)} and the signal {percent(longer.predicted)}"
-    return changed, why
+    why = f"over up to {longest} samples the gap is {percent(longer.gap)} and the signal {percent(longer.predicted)}"
+    return changed or (slower(longer)[0] and beyond_chance(longer)[0]), why
+
+
+def is_behind(c: Comparison, pod: Group) -> Answer:
+    """The pod itself must share in the gap of the pods on like nodes, and its present gap must fit the cause."""
+    own = replace(c, slow=pod).latest()
+    least = c.limits.tolerance * c.strictness * (0.8 if _across_models(c) else 0.5)
+    fits = not c.signal.measure or own.predicted >= own.gap * c.limits.explained_share * c.limits.holding
+    why = f"over its last {min(own.span, pod.history.samples)} samples its own gap is {percent(own.gap)}"
+    return own.gap >= least and fits, why + f", of which {c.signal.name} accounts for too little" * (not fits)
 
 
 CHAINS: dict[Kind, tuple[Rule, ...]] = {

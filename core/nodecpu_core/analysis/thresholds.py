@@ -13,6 +13,8 @@ class Thresholds:
     """A process's first windows are not sampled."""
     spans: tuple[int, int, int] = (4, 12, 48)
     """How many samples are averaged to find a sudden fault, an ordinary one, and one among much noise."""
+    memory_samples: int = 200
+    """Running means of a pod's timing and of its node's speed reach back about this far."""
     lasting_samples: int = 9
     """A pod needs this many samples to be judged, and a fault that is not sudden must show in as many."""
     unexplained_samples: int = 11
@@ -37,16 +39,16 @@ class Thresholds:
     """The least gap in messages handled that is uneven load."""
     times_peers: float = 1.5
     """A pod must lose this many times as much as its peers, since on a busy cluster all lose some."""
-    explained_share: float = 1 / 3
-    """The least share of a gap that its cause must account for."""
-    felt_share: float = 0.25
-    """The least share of a pod's lost time that its messages must show."""
+    explained_share: float = 0.25
+    """The least share of a gap that its cause must account for, and of lost time that messages must show."""
     unfaded_share: float = 0.75
     """The share of a gap that must be left in the latest samples."""
-    standard_errors: float = 3.0
+    standard_errors: float = 2.8
     """How far from zero the evidence must lie."""
     process_scatter: float = 0.035
     """How much identical processes are taken to differ for good, until enough of them show otherwise."""
+    drift_share: float = 0.3
+    """The share of a pod's noise that drifts too slowly to average out over the longest span."""
     node_scatter: float = 0.02
     """How much like nodes differ in ways that the probe misses."""
     like_gap: float = 0.04

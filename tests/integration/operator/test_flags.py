@@ -1,6 +1,7 @@
 import json
 import time
 
+import pytest
 from aiohttp import web
 
 from nodecpu_core import names
@@ -18,6 +19,10 @@ from tests.integration.operator.reading import (
     wait_for_verdict,
     warnings,
 )
+
+
+def replay(recording):
+    return json.loads(run(BIN / "nodecpu", "replay", "-o", "json", "-", stdin=recording).stdout)
 
 
 def test_each_cause_is_published_as_designed_and_cleared_on_recovery(cluster, plane, api, fleet):
@@ -57,8 +62,7 @@ def test_each_cause_is_published_as_designed_and_cleared_on_recovery(cluster, pl
     run(tool("promtool"), "check", "metrics", stdin=metrics)
 
     recording = operator.get("/v1/namespaces/default/monitors/slower/recording").text
-    replayed = json.loads(run(BIN / "nodecpu", "replay", "-o", "json", "-", stdin=recording).stdout)["findings"]
-    assert [(each["pod"], each["cause"]) for each in replayed] == [("slower-0", "SlowerCpu")]
+    assert [(each["pod"], each["cause"]) for each in replay(recording)["findings"]] == [("slower-0", "SlowerCpu")]
 
     crowded.waiting = 0
     api.delete(f"{monitors()}/slower")
@@ -67,6 +71,30 @@ def test_each_cause_is_published_as_designed_and_cleared_on_recovery(cluster, pl
     assert api.get(f"{pods()}/slower-0")["metadata"].get("annotations", {}) == {}
     written = sorted(write.name for write in plane.writes(OPERATOR_USER) if write.resource == "pods")
     assert written == ["crowded-0", "crowded-0", "slower-0", "slower-0"]
+
+
+def test_stored_figures_follow_an_incident_and_replay_agrees_with_the_monitor(cluster, api, fleet):
+    def stored_percents():
+        annotation = api.get(f"{pods()}/consumer-0")["metadata"]["annotations"][names.EVIDENCE]
+        assert "(measured 20" in annotation
+        return int(annotation.partition("%")[0]), monitor_status(api, "consumer")["slowestPods"][0]["slowdownPercent"]
+
+    crowded, *_ = fleet.add_workload("consumer", ["fast"] * 4)
+    crowded.waiting = 0.15
+    operator = cluster.start_operator()
+    make_monitor(api, "consumer", tolerancePercent=10)
+    wait_for_verdict(api, "consumer", "UnevenNodeCpu")
+    assert stored_percents() == pytest.approx((15, 15), abs=4)
+
+    crowded.waiting = 7.6
+    eventually(lambda: stored_percents() == pytest.approx((760, 760), rel=0.3), 8)
+
+    api.request("DELETE", f"{pods()}/consumer-0?gracePeriodSeconds=0")
+    wait_for_verdict(api, "consumer", "Even")
+    recording = operator.get("/v1/namespaces/default/monitors/consumer/recording").text
+    verdicts = [each["verdict"] for each in replay(recording)["workloads"][0]["verdicts"]]
+    assert verdicts == ["Collecting", "UnevenNodeCpu", "Collecting", "Even"]
+    assert json.loads(recording.splitlines()[0])["tolerancePercent"] == 10
 
 
 def test_two_monitors_a_restart_and_a_dead_agent_flap_nothing(cluster, plane, api, fleet):

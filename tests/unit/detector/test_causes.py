@@ -16,7 +16,7 @@ each_fault = pytest.mark.parametrize(("fault", "cause"), FAULTS.values(), ids=FA
 @each_fault
 @pytest.mark.parametrize("replicas", [2, 3, 20])
 def test_a_fault_is_named_at_its_size_and_cleared_after_recovery(replicas, fault, cause):
-    simulation = Simulation(fleet(replicas)).run(30)
+    simulation = Simulation(change(fleet(replicas), luck=1)).run(30)
     change(simulation.pods[:1], **fault)
     while not simulation.changes and simulation.tick < 50:
         simulation.run(1)
@@ -142,6 +142,11 @@ def test_many_workers_in_one_pod(one_lock, fault, cause):
 def test_slower_nodes_do_not_matter_to_pods_that_wait_on_io(workers):
     pods = change(fleet(6, 3, slowness=1.3, model="slow"), cpu=0.008, io=0.1, workers=workers)
     assert Simulation(pods).run(300).changes == []
+
+
+def test_many_workers_that_wait_on_io_are_not_taken_to_queue_for_the_cpu():
+    pods = change(fleet(6, 3, slowness=1.3, model="slow", work=1.1), cpu=0.008, io=0.1, workers=16)
+    assert Simulation(pods).run(100).changes == []
 
 
 @pytest.mark.parametrize("told", [True, False])

@@ -4,7 +4,7 @@ from math import exp
 
 import pytest
 
-from nodecpu_core.analysis import rules
+from nodecpu_core.analysis import peers, rules
 from tests.unit.detector.simulation import Simulation, change, fleet
 
 
@@ -51,6 +51,12 @@ def heavier_for_a_while():
     return then(even(4, 1, model="other", fields=probe(1.1)), ({"work": 1.22}, 12), ({"work": 1}, 9))
 
 
+def one_lucky_pod_on_a_slow_model():
+    pods = even(12, 6, model="slow", slowness=1.3)
+    pods[0].luck = 1.03 / 1.3
+    return then(pods)
+
+
 def warming_up():
     simulation = Simulation(even(6, 3, model="other", fields=probe(1.1)))
     for window in range(40):
@@ -65,13 +71,14 @@ SCENES = {
     "slower": (lambda: then(even(20, 10, wait=0.087, work=0.975)), "NodeContention"),
     "signalled": (lambda: then(even(12, 6, work=1.12, fields=probe(1.055))), "SlowerCpu"),
     "stands_out": (all_wait, "NodeContention"),
-    "explains_gap": (lambda: then(even(4, 1, work=2, wait=0.1)), "NodeContention"),
+    "explains_gap": (lambda: then(even(4, 1, work=1.5, wait=0.11)), "NodeContention"),
     "is_felt": (lambda: then(even(4, 1, work=1.06, idle_cores=0.5, fields={"throttled_seconds": 40})), "Throttled"),
     "not_own_load": (hot_pod_at_its_limit, "Throttled"),
     "on_cpu": (lambda: then(even(4, 1, io=0.04, fields=probe(1.25))), "SlowerCpu"),
     "beyond_chance": (sticky_partitions, "SlowerCpu"),
     "is_new": (heavier_for_a_while, "SlowerCpu"),
     "not_fading": (warming_up, "SlowerCpu"),
+    "is_behind": (one_lucky_pod_on_a_slow_model, "SlowerCpu"),
     "lasting": (lambda: then(even(4), ({}, 1), *BURSTS), "NodeContention"),
 }
 
@@ -80,6 +87,10 @@ def remove(monkeypatch, name):
     def without(chain):
         return tuple(rule for rule in chain if rule.__name__ != name)
 
+    if name == "is_behind":
+        monkeypatch.setattr(peers, name, lambda *_: (True, ""))
+    if name in ("slower", "beyond_chance"):  # `is_new` asks these too
+        monkeypatch.setattr(rules, name, lambda _: (True, ""))
     monkeypatch.setattr(rules, "CHAINS", {kind: without(chain) for kind, chain in rules.CHAINS.items()})
     monkeypatch.setattr(rules, "TO_OPEN", without(rules.TO_OPEN))
 
@@ -94,4 +105,4 @@ def test_a_wrong_finding_opens_only_without_the_rule(monkeypatch, rule):
 
 def test_every_rule_has_a_scene():
     chains = [*rules.CHAINS.values(), rules.TO_OPEN]
-    assert {rule.__name__ for chain in chains for rule in chain} == set(SCENES)
+    assert {rule.__name__ for chain in chains for rule in chain} | {"is_behind"} == set(SCENES)
