@@ -123,7 +123,7 @@ class MonitorSpec(Model):
             )
         ),
     )
-    """How often the pods are compared. A verdict takes about 16 windows."""
+    """How often the pods are compared. A verdict takes 12 to 18 windows."""
     tolerance_percent: float = Field(default=7, ge=1, le=1000)
     """Smaller slowdowns than this are accepted."""
 

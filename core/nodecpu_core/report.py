@@ -33,6 +33,10 @@ class Counters(Model):
     count_id: str | None = None
     """Totals can be subtracted only where this is equal: an agent counts afresh when it starts. 0.1.0 sends none."""
 
+    @property
+    def counts_waiting(self) -> bool:
+        return self.stalled_seconds is not None or (self.count_id is None and self.pressure_seconds is not None)
+
     def since(self, earlier: "Counters") -> Spent | None:
         """What was spent after `earlier`, or None if a counter was reset in between."""
         cpu = self.cpu_seconds - earlier.cpu_seconds

@@ -13,7 +13,7 @@ from nodecpu_agent.pods.usage import Capacity
 from nodecpu_agent.probes.affinity import allowed_cpus
 from nodecpu_core.report import Counters, PodReport
 
-_MOST_FOLLOWED = 4  # Each costs about a fifth of a millicore.
+_MOST_FOLLOWED = 3  # Each costs about a fifth of a millicore.
 _FOLLOW_SECONDS = 1.5
 
 

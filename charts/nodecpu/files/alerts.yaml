@@ -19,6 +19,15 @@ groups:
           description: >-
             {{ $value }} pod(s) of monitor {{ $labels.namespace }}/{{ $labels.monitor }} are throttled.
             Raise their CPU limit.
+      - alert: NodeCpuWorkloadUnevenLoad
+        expr: max by (namespace, monitor) (nodecpu_monitor_findings{cause="UnevenLoad"}) > 0
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: Some replicas are slow because they get several times their share of the messages.
+          description: >-
+            {{ $value }} pod(s) of monitor {{ $labels.namespace }}/{{ $labels.monitor }} get too much of the load.
+            Look for long-lived connections, session affinity or a hot partition key.
       - alert: NodeCpuMonitorNotReady
         expr: max by (namespace, monitor) (nodecpu_monitor_ready) == 0 and max by (namespace, monitor) (nodecpu_monitor_pods) > 0
         for: 30m

@@ -195,7 +195,7 @@ spec:
                   if it uses a tenth or more of the CPU time, and otherwise those that do. It may be a native sidecar.
               window:
                 default: 60s
-                description: How often the pods are compared. A verdict takes about 16 windows.
+                description: How often the pods are compared. A verdict takes 12 to 18 windows.
                 maxLength: 16
                 type: string
                 x-kubernetes-validations:

@@ -4,11 +4,11 @@ import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
-from nodecpu_cli.output import Format, bar, print_data, printable, some, table
+from nodecpu_cli.output import Format, bar, print_data, printable, table
 from nodecpu_cli.plugin.cluster import Cluster
 from nodecpu_cli.plugin.fleet import FleetSummary, join_fleet, read_profiles, summarize
 from nodecpu_cli.plugin.unscheduled_agents import unscheduled_agents
-from nodecpu_core.formats import counted
+from nodecpu_core.formats import counted, some
 from nodecpu_operator.objects import NODES
 
 _MOST_NOTES = 10

@@ -13,9 +13,9 @@ from kubernetes.client.exceptions import ApiException
 from kubernetes.stream.ws_client import portforward_call
 
 from nodecpu_cli.errors import UserError
-from nodecpu_cli.output import some
 from nodecpu_cli.plugin.cluster import Cluster, ForbiddenError
 from nodecpu_core import names
+from nodecpu_core.formats import some
 from nodecpu_core.model import Model
 from nodecpu_core.report import Report, Usage
 from nodecpu_core.verdict import MonitorStatus, PodSummary

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from nodecpu_cli.errors import UserError
-from nodecpu_cli.output import some
 from nodecpu_cli.plugin.cluster import Cluster, NotFoundError
 from nodecpu_cli.plugin.matching import selects
+from nodecpu_core.formats import some
 from nodecpu_core.monitor import ProcessingTimeMonitor
 from nodecpu_core.selector import LabelSelector
 from nodecpu_operator.objects import monitors_in, pods_in

@@ -6,7 +6,7 @@ from math import ceil, exp, expm1, isnan
 
 from nodecpu_core.analysis.comparison import Comparison, Group
 from nodecpu_core.analysis.history import CORES, CPU_SHARE, SECONDS
-from nodecpu_core.analysis.signals import CPU_SIGNALS, Signal
+from nodecpu_core.analysis.signals import CPU_SIGNALS, WAITING, Signal
 from nodecpu_core.formats import counted, duration, millicores, percent, timestamp
 from nodecpu_core.verdict import Cause, Reason
 
@@ -121,7 +121,11 @@ class Fields:
         c = self._c
         if missing := [s.name for s in CPU_SIGNALS if not s.reason and isnan(c.difference(s))]:
             return f"without figures for {' or '.join(missing)}, the cause on its node, {self.node}, cannot be told"
-        if likely := [s.name for s in CPU_SIGNALS if replace(c, signal=s).predicted >= c.gap / 2]:
+        likely = [signal.name for signal in CPU_SIGNALS if replace(c, signal=signal).predicted >= c.gap / 2]
+        # Waiting can read several times too low for a pool of threads on many CPUs.
+        if c.slow[WAITING, c.span] > 3 * c.peers[WAITING, c.span] + c.limits.like_gap / 2 and not self._burns_cpu:
+            likely.append(WAITING.name)
+        if likely:
             return f"{likely[0]} on its node, {self.node}, may account for that, but the evidence is too weak to say so"
         if self._burns_cpu:
             more = percent(c.gap + c.difference(CPU_SHARE))

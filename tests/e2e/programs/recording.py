@@ -26,8 +26,8 @@ class Recording:
     def save(self, path: Path, start: float, end: float) -> None:
         path.write_text("".join(f"{json.dumps(row)}\n" for row in self.between(start, end)))
 
-    def judged_windows(self, start: float, end: float) -> int:
-        """Those in which settled pods of one revision, on both nodes, had messages, CPU counters and a probe score."""
+    def comparable_times(self, start: float, end: float) -> set[float]:
+        """The windows in which settled pods of one revision on both nodes had messages, counters and a probe score."""
         windows_of_pod: Counter[str] = Counter()
         nodes = defaultdict(set)
         for row in self.between(0, end):
@@ -37,7 +37,7 @@ class Recording:
             )
             if complete and row["time"] >= start and windows_of_pod[row["pod"]] > _WINDOWS_BEFORE_JUDGED:
                 nodes[row["time"], row["revision"]].add(row["node"])
-        return len({time for (time, _), found in nodes.items() if len(found) > 1})
+        return {time for (time, _), found in nodes.items() if len(found) > 1}
 
 
 def ratio(rows: Iterable[Object], above: str, below: str) -> float:

@@ -16,9 +16,13 @@ _SPARE_WINDOWS_PER_LACKING = 1.3
 _LEAST_SLOWDOWN = 0.2  # below this, a fault has not taken effect, and the scene tests nothing
 
 
-def _is_judging(status: Object) -> bool:
-    holding = {condition["type"] for condition in status.get("conditions", []) if condition["status"] == "True"}
-    return status.get("verdict", "Collecting") != "Collecting" and holding >= {"Ready", "CpuCountersAvailable"}
+def _failed_conditions(status: Object) -> list[str]:
+    needed = (each for each in status.get("conditions", []) if each["type"] in ("Ready", "CpuCountersAvailable"))
+    return [f"{each['type']} was {each['status']}: {each['reason']}" for each in needed if each["status"] != "True"]
+
+
+def _has_verdict(status: Object) -> bool:
+    return status.get("verdict", "Collecting") != "Collecting"
 
 
 def _checked(deployments: Deployments, outcomes: list[Outcome], windows: float) -> Iterator[dict[str, Object]]:
@@ -32,7 +36,7 @@ def start(deployments: Deployments) -> None:
     """Wait for every pod, add the monitors, and wait for their first verdicts."""
     if any(deployments.all_serving() for _ in deployments.watch(_START_WINDOWS)):
         deployments.start_monitors()
-        if any(all(map(_is_judging, statuses.values())) for statuses in deployments.watch(_START_WINDOWS)):
+        if any(all(map(_has_verdict, statuses.values())) for statuses in deployments.watch(_START_WINDOWS)):
             return
     raise SystemExit(f"{release.describe(deployments.workloads.api)}\nerror: a program or its monitor did not start")
 
@@ -41,17 +45,22 @@ def quiet(deployments: Deployments, windows: int) -> list[Outcome]:
     """Leave the programs alone, but for a rollout or scale-up, until that many windows a program have been judged."""
     outcomes = [Outcome(program.name, "quiet", time.time()) for program in deployments.programs]
     before = {name: set(placed) for name, placed in deployments.placed.items()}
+    collecting_at: dict[str, list[float]] = {name: [] for name in before}
 
     def leave_alone(windows: float) -> None:
         for statuses in _checked(deployments, outcomes, windows):
             for outcome in outcomes:
-                if not _is_judging(statuses[outcome.program]):
-                    outcome.miss("the monitor stopped judging", time.time())
+                for failure in _failed_conditions(statuses[outcome.program]):
+                    outcome.miss(failure, time.time())
+                if not _has_verdict(statuses[outcome.program]):  # as in a rollout, until its pods are judged
+                    collecting_at[outcome.program].append(time.time())
 
     def judged() -> int:
         for outcome in outcomes:
             outcome.end = time.time()
-            outcome.windows = deployments.recordings[outcome.program].judged_windows(outcome.start, outcome.end)
+            times = deployments.recordings[outcome.program].comparable_times(outcome.start, outcome.end)
+            pauses = collecting_at[outcome.program]
+            outcome.windows = sum(all(abs(each - pause) > WINDOW_SECONDS for pause in pauses) for each in times)
         return sum(outcome.windows for outcome in outcomes)
 
     wanted, spell = windows * len(outcomes), windows / (len(deployments.programs) + 2)

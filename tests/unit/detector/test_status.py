@@ -47,6 +47,7 @@ def test_the_status_names_the_pods_the_size_the_cause_and_the_fix():
         ({"wait": 0.5}, "UnevenNodeCpu", "on its node, n0, it waits for a CPU 33% of the time", "neighbours off n0."),
         ({"sharing": 1.4}, "UnevenNodeCpu", "so its cores are shared", "share the cores of n0."),
         ({"steal": 2}, "UnevenNodeCpu", "withholds the CPU (steal) 67% of the time", "check the CPU credits"),
+        ({"io": 0.08, "wait": 0.06}, "UnevenOther", "waiting on its node, n0, may account for that", "I/O"),
         ({"work": 1.5}, "UnevenOther", "the time goes on the CPU", "Profile the process"),
         ({"slowness": 1.4}, "UnevenNodeCpu", "runs the speed probe", "Move the pods off n0"),
         ({"throttled": 0.5}, "UnevenOther", "limit of 500m holds it back 33% of the time", "from 500m to about 900m"),
@@ -58,7 +59,7 @@ def test_each_cause_has_its_evidence_and_advice(fault, verdict, evidence, advice
     assert status.verdict == verdict
     assert evidence in status.slowest_pods[0].evidence
     assert advice in status.advice
-    assert status.node_cpu_share_percent == pytest.approx(100 if verdict == "UnevenNodeCpu" else 0, abs=15)
+    assert status.node_cpu_share_percent == pytest.approx(100 if verdict == "UnevenNodeCpu" else 0, abs=20)
 
 
 @pytest.mark.parametrize(

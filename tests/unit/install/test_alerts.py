@@ -36,6 +36,7 @@ CASES = {
         f'alertname="NodeCpuWorkloadUneven",{MONITOR}',
     ),
     "throttled": ({findings("Throttled"): "2x90"}, f'alertname="NodeCpuWorkloadThrottled",{MONITOR}'),
+    "uneven load": ({findings("UnevenLoad"): ALWAYS}, f'alertname="NodeCpuWorkloadUnevenLoad",{MONITOR}'),
     "blind": ({f"nodecpu_monitor_ready{{{MONITOR}}}": NEVER}, f'alertname="NodeCpuMonitorNotReady",{MONITOR}'),
     "no leader": ({'nodecpu_operator_leader{pod="leader"}': "1x30 stale"}, 'alertname="NodeCpuOperatorDown"'),
     "missed windows": ({"nodecpu_operator_missed_windows_total": "0+1x90"}, 'alertname="NodeCpuOperatorBehind"'),

@@ -8,12 +8,12 @@ from typing import Any
 import msgspec
 import yaml
 
-from nodecpu_cli.output import some
 from nodecpu_cli.plugin.fleet import Fleet, grouped, typical
 from nodecpu_cli.plugin.matching import Object
 from nodecpu_cli.plugin.why.room import PREFERRED, REQUIRED, Node, admits, has_room, pods_needed, unchecked_constraints
 from nodecpu_cli.plugin.workloads import Workload
 from nodecpu_core import names
+from nodecpu_core.formats import some
 from nodecpu_core.model import Model
 from nodecpu_core.verdict import GroupSummary
 

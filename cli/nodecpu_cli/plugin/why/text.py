@@ -3,10 +3,10 @@
 import shlex
 from collections.abc import Iterator, Sequence
 
-from nodecpu_cli.output import bar, percent, printable, some, table
+from nodecpu_cli.output import bar, percent, printable, table
 from nodecpu_cli.plugin.why.explanation import Explanation, Replica
 from nodecpu_cli.plugin.why.fix import Fix
-from nodecpu_core.formats import counted, duration
+from nodecpu_core.formats import counted, duration, some
 
 _MOST_REPLICAS = 40
 _MOST_EVIDENCE = 10
