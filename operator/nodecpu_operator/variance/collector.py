@@ -151,7 +151,7 @@ def _counter_failures(
         ):
             effect = "throttling and waiting cannot be seen there; check the Helm value agent.cgroupRoot"
             failures[node] = SourceError("NoCgroups", f"has an agent that finds no cgroup for these pods, so {effect}")
-        elif all(not each.counts_waiting for each in found):
-            effect = "waiting for a CPU cannot be seen there; boot Linux 5.13 or later with cgroup v2 and the kernel argument psi=1"
+        elif not any(each.counts_waiting for each in found):
+            effect = "waiting for a CPU cannot be seen there; boot Linux 5.13 or later with cgroup v2 and psi=1"
             failures[node] = SourceError("NoPressure", f"has no usable cpu.pressure files, so {effect}")
     return failures

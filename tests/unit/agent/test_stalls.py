@@ -116,7 +116,7 @@ def test_a_busy_spell_between_two_samples_is_not_averaged_away(tmp_path, clock, 
     assert astuple(report(pods).since(before)) == pytest.approx((3, 0, 3), rel=0.05)
 
 
-@pytest.mark.parametrize(("version", "reads"), [("v2", 4 * 9), ("hybrid", 0)])
+@pytest.mark.parametrize(("version", "reads"), [("v2", 3 * 9), ("hybrid", 0)])
 def test_only_a_few_stalled_pods_are_read_often_and_those_asked_for_come_first(tmp_path, monkeypatch, version, reads):
     def counters(seconds):
         tree = cgroup(POD, version=version, cpu=seconds, pressure=seconds)
@@ -133,7 +133,7 @@ def test_only_a_few_stalled_pods_are_read_often_and_those_asked_for_come_first(t
     monkeypatch.setattr(short_averages, "time", SimpleNamespace(sleep=lambda seconds: None))
     monkeypatch.setattr(os, "pread", lambda file, *_: read.append(str(Path(f"/proc/self/fd/{file}").readlink())))
     pods.follow_for(1)
-    assert (len(read), sum(UID in path for path in read)) == (reads, reads / 4)
+    assert (len(read), sum(UID in path for path in read)) == (reads, reads / 3)
 
 
 def test_cruns_limit_and_cores_are_found_within_the_scope(tmp_path):

@@ -47,7 +47,6 @@ def test_the_status_names_the_pods_the_size_the_cause_and_the_fix():
         ({"wait": 0.5}, "UnevenNodeCpu", "on its node, n0, it waits for a CPU 33% of the time", "neighbours off n0."),
         ({"sharing": 1.4}, "UnevenNodeCpu", "so its cores are shared", "share the cores of n0."),
         ({"steal": 2}, "UnevenNodeCpu", "withholds the CPU (steal) 67% of the time", "check the CPU credits"),
-        ({"io": 0.08, "wait": 0.06}, "UnevenOther", "waiting on its node, n0, may account for that", "I/O"),
         ({"work": 1.5}, "UnevenOther", "the time goes on the CPU", "Profile the process"),
         ({"slowness": 1.4}, "UnevenNodeCpu", "runs the speed probe", "Move the pods off n0"),
         ({"throttled": 0.5}, "UnevenOther", "limit of 500m holds it back 33% of the time", "from 500m to about 900m"),
@@ -59,7 +58,7 @@ def test_each_cause_has_its_evidence_and_advice(fault, verdict, evidence, advice
     assert status.verdict == verdict
     assert evidence in status.slowest_pods[0].evidence
     assert advice in status.advice
-    assert status.node_cpu_share_percent == pytest.approx(100 if verdict == "UnevenNodeCpu" else 0, abs=20)
+    assert status.node_cpu_share_percent == pytest.approx(100 if verdict == "UnevenNodeCpu" else 0, abs=15)
 
 
 @pytest.mark.parametrize(
@@ -74,6 +73,11 @@ def test_each_cause_has_its_evidence_and_advice(fault, verdict, evidence, advice
 def test_advice_on_a_request_has_a_figure(request_cores, cpus, advice):
     fields = {"request_cores": request_cores, "node_cpus": cpus, "limit_cores": 1}
     assert advice in Simulation(change(fleet(4, 1, wait=0.5), fields=fields)).run(30).status.advice
+
+
+def test_waiting_that_may_read_low_is_not_denied():
+    [pod, *_] = Simulation(fleet(4, 1, io=0.08, wait=0.06)).run(30).status.slowest_pods
+    assert (pod.cause, "waiting on its node, n0, may account for that" in pod.evidence) == ("Unexplained", True)
 
 
 def test_a_large_skew_is_mentioned_where_times_are_equal():
