@@ -41,7 +41,7 @@ def tool(name: str) -> Path:
 
     if name in _PACKAGE_OF:
         try:
-            return _prefix(*_PACKAGE_OF[name]) / "bin" / _FILE_NAMES.get(name, name)
+            return installed_prefix(*_PACKAGE_OF[name]) / "bin" / _FILE_NAMES.get(name, name)
         except SolverError as error:
             announce(f"No pinned {name} for this platform, so looking on PATH: {error}")
     if found := shutil.which(name):
@@ -49,7 +49,7 @@ def tool(name: str) -> Path:
     raise MissingToolError(f"{name} is not on PATH: install it with the system's package manager")
 
 
-def _prefix(package: str, version: str) -> Path:
+def installed_prefix(package: str, version: str) -> Path:
     prefix = CACHE / "tools" / f"{package}-{version}"
     prefix.mkdir(parents=True, exist_ok=True)
     with (prefix / ".lock").open("w") as lock:

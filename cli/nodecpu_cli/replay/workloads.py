@@ -74,6 +74,8 @@ class Workload:
             self.verdicts.append((detector.time, verdict))
         if pod and pod in detector.pods and (detector.judged_at == detector.tick or not self._latest):
             self._explain(pod, before)
+        elif before and pod not in detector.pods:
+            self._latest = Explained(detector.time, "has gone, and its finding with it", None, [])
 
     def _explain(self, pod: str, before: Finding | None) -> None:
         after = self.detector.findings.get(pod)
@@ -83,6 +85,8 @@ class Workload:
         else:
             outcome = "is no longer flagged" if changed else "is not flagged"
         trials = explain(self.detector, pod, before.signal if before else None)
+        if after and after.measured_at != self.detector.time and not any(trial.accepted for trial in trials):
+            outcome += f", until it has failed its rules for {self.detector.limits.closing_windows} windows"
         self._latest = Explained(
             self.detector.time, outcome, after.signal.name if after and after.signal else None, trials
         )

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from math import expm1
 
-from nodecpu_core.analysis.comparison import Group
-from nodecpu_core.analysis.history import History
+from nodecpu_core.analysis.comparison import Cohort
+from nodecpu_core.analysis.history import PodHistory
 from nodecpu_core.analysis.peers import Revision
 from nodecpu_core.analysis.signals import CLOCK, TIMING
 from nodecpu_core.analysis.thresholds import Thresholds
@@ -24,14 +24,14 @@ class Ranking:
     preferred: str | None = None
 
     def update(self, revision: Revision, time: float, limits: Thresholds) -> None:
-        members: dict[str, list[Group]] = {}
+        members: dict[str, list[Cohort]] = {}
         for pod in revision.pods:
             if value := self.value_of(pod.history.last):
                 members.setdefault(value, []).append(pod)
         if len(members) < 2:
             return
         span, before = limits.spans[-1], {group.name for group in self.groups if group.slower}
-        groups = {name: Group.of(pods) for name, pods in members.items()}
+        groups = {name: Cohort.of(pods) for name, pods in members.items()}
         times = {name: group[TIMING, span] - group.lost_gap(span) for name, group in groups.items()}
         slower = [n for n, pods in members.items() if revision.is_slower(pods, limits.holding if n in before else 1)]
         order = sorted(groups, key=times.__getitem__)
@@ -52,10 +52,10 @@ class Ranking:
             for name in listed
         )
 
-    def slowing(self, running: Iterable[History]) -> GroupSummary | None:
+    def slowing(self, running: Iterable[PodHistory]) -> GroupSummary | None:
         """The slowest group that makes the running pods uneven. A gap that no replica feels any more is history."""
         if not (slower := [group for group in self.groups if group.slower]):
             return None
-        in_use = {self.value_of(pod.last) for pod in running}
+        in_use = {self.value_of(pod.last) for pod in running} & {group.name for group in self.groups}
         felt = [group for group in slower if group.name in in_use]
         return felt[-1] if felt and in_use - {group.name for group in felt} else None

@@ -6,7 +6,7 @@ from functools import cached_property
 from math import exp, expm1, isnan, log, log1p, nan, sqrt
 from statistics import fmean
 
-from nodecpu_core.analysis.history import BUSY_SHARE, CORES, CPU_SHARE, Column, History
+from nodecpu_core.analysis.history import BUSY_SHARE, CORES, CPU_SHARE, Column, PodHistory
 from nodecpu_core.analysis.signals import TIMING, Kind, Signal
 from nodecpu_core.analysis.thresholds import Thresholds
 
@@ -23,10 +23,10 @@ def middle_mean(ordered: Sequence[float]) -> float:
     return sum(ordered[cut : size - cut]) / (size - 2 * cut) if size else nan
 
 
-class Group(dict[tuple[Column, int], float]):
+class Cohort(dict[tuple[Column, int], float]):
     """One pod or several. `group[column, span]` is their typical value over the last `span` samples."""
 
-    def __init__(self, history: History, members: "Sequence[Group]" = ()) -> None:
+    def __init__(self, history: PodHistory, members: "Sequence[Cohort]" = ()) -> None:
         self.history = history
         """Of its first pod."""
         self._members = members
@@ -35,16 +35,16 @@ class Group(dict[tuple[Column, int], float]):
         return True
 
     @staticmethod
-    def of(pods: "Sequence[Group]") -> "Group":
-        return Group(pods[0].history, pods) if len(pods) > 1 else pods[0]
+    def of(pods: "Sequence[Cohort]") -> "Cohort":
+        return Cohort(pods[0].history, pods) if len(pods) > 1 else pods[0]
 
     @property
-    def pods(self) -> "Sequence[Group]":
+    def pods(self) -> "Sequence[Cohort]":
         return self._members or [self]
 
-    def without(self, names: Container[str]) -> "Group":
+    def without(self, names: Container[str]) -> "Cohort":
         """The rest of its pods, or all if none would be left."""
-        return Group.of([pod for pod in self.pods if pod.history.last.pod not in names] or self.pods)
+        return Cohort.of([pod for pod in self.pods if pod.history.last.pod not in names] or self.pods)
 
     def __missing__(self, key: tuple[Column, int]) -> float:
         if self._members:
@@ -72,6 +72,12 @@ class Group(dict[tuple[Column, int], float]):
         """How many samples ago all of them had jumped."""
         return max([pod.history.since_jump for pod in self.pods])
 
+    def squared_residuals(self, span: int, most: float) -> float:
+        """How far its pods' timings lie from their centre, with none counting as farther than `most`."""
+        if (key := ("residuals", span)) not in self:
+            self[key] = sum([min(abs(pod[TIMING, span] - self[TIMING, span]), most) ** 2 for pod in self.pods])
+        return self[key]
+
     def quartile_range(self, column: Column) -> float:
         """How much the samples of one of its pods typically vary."""
         samples = [pod.history.values(column, pod.history.rows) or [0] for pod in self.pods[:_SAMPLED_PODS]]
@@ -96,8 +102,8 @@ class Comparison:
     """The claim that `slow` is behind `peers` because of `signal`, on the last `span` samples."""
 
     signal: Signal
-    slow: Group
-    peers: Group
+    slow: Cohort
+    peers: Cohort
     span: int
     limits: Thresholds
     strictness: float = 1.0
@@ -149,10 +155,10 @@ class Comparison:
     def error(self) -> float:
         """The standard error of `gap`, were nothing wrong. Pods on one node share its luck."""
         limits, sides = self.limits, (self.slow, self.peers)
-        residuals = [pod[TIMING, self.span] - side[TIMING, self.span] for side in sides for pod in side.pods]
         noise = max(side.noise**2 / min(self.span, side.samples) for side in sides)
-        squares = sum([min(each * each, limits.large_gap**2) for each in residuals])
-        scatter = (_PRIOR_PODS * (limits.process_scatter**2 + noise) + squares) / (_PRIOR_PODS + len(residuals) - 2)
+        squares = sum(side.squared_residuals(self.span, limits.large_gap) for side in sides)
+        freedom = _PRIOR_PODS + len(self.slow.pods) + len(self.peers.pods) - 2
+        scatter = (_PRIOR_PODS * (limits.process_scatter**2 + noise) + squares) / freedom
         drift = limits.drift_share * min(
             self.slow.noise * sqrt(limits.spans[-1] / self.slow.samples), limits.sudden_gap
         )

@@ -3,20 +3,18 @@
 from collections import Counter, deque
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from math import isnan
+from math import inf, isnan
 
 from nodecpu_core import names
 from nodecpu_core.analysis.classes import Ranking
-from nodecpu_core.analysis.comparison import Comparison, Group
-from nodecpu_core.analysis.history import History, Levels
+from nodecpu_core.analysis.comparison import Cohort, Comparison
+from nodecpu_core.analysis.history import Levels, PodHistory
 from nodecpu_core.analysis.peers import Revision
 from nodecpu_core.analysis.signals import CPU_SIGNALS, SIGNALS, THROTTLING, TIMING, Signal
 from nodecpu_core.analysis.thresholds import Thresholds
 from nodecpu_core.analysis.wording import Finding, describe
 from nodecpu_core.verdict import NODE_CAUSES, GroupSummary, Verdict
 from nodecpu_core.window import Window
-
-_OUTWEIGHS = 1.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,13 +31,13 @@ class Detector:
         self.tick = self.judged_at = 0
         """Both count windows."""
         self.time = 0.0
-        self.pods: dict[str, History] = {}
+        self.pods: dict[str, PodHistory] = {}
         self.findings: dict[str, Finding] = {}
         self.all_throttled = False
         self.classes = Ranking(names.CPU_CLASS, lambda window: window.cpu_class)
         self.machine_types = Ranking(names.MACHINE_TYPE, lambda window: window.machine_type)
         self._levels: dict[str, Levels] = {}
-        self._departed: deque[History] = deque(maxlen=limits.departed_pods)
+        self._departed: deque[PodHistory] = deque(maxlen=limits.departed_pods)
         self._held_at: dict[str, int] = {}
         self._slow_pod_left_at = -limits.idle_windows
         self._changes: list[Change] = []
@@ -53,13 +51,13 @@ class Detector:
         if not windows:
             return []
         self.tick, self.time, self._changes = self.tick + 1, windows[0].time, []
-        limits, usable = self.limits, dict[str, list[tuple[History, Window]]]()
+        limits, usable = self.limits, dict[str, list[tuple[PodHistory, Window]]]()
         for window in windows:
             pod = self.pods.get(window.pod)
             if window.gone or (pod and (window.node, window.revision) != (pod.last.node, pod.last.revision)):
                 self._depart(window.pod)
             if not window.gone:
-                pod = self.pods.get(window.pod) or self.pods.setdefault(window.pod, History(window, self.tick))
+                pod = self.pods.get(window.pod) or self.pods.setdefault(window.pod, PodHistory(window, self.tick))
                 pod.seen_at = self.tick
                 if sample := pod.take(window, limits):
                     usable.setdefault(window.revision, []).append((pod, sample))
@@ -74,15 +72,18 @@ class Detector:
             self._judge()
         return self._changes
 
-    def revisions(self) -> list[list[History]]:
+    def revisions(self) -> list[list[PodHistory]]:
         """The pods that can be judged, by revision, the largest first."""
-        found: dict[str, list[History]] = {}
+        found: dict[str, list[PodHistory]] = {}
         for pod in self.pods.values():
             if pod.samples >= self.limits.lasting_samples and self.tick - pod.sampled_at < self.limits.idle_windows:
                 found.setdefault(pod.last.revision, []).append(pod)
         return sorted((pods for pods in found.values() if len(pods) > 1), key=len, reverse=True)
 
-    def new_pods(self) -> list[History]:
+    def is_idle(self, pod: PodHistory) -> bool:
+        return self.tick - max(pod.worked_at, pod.first_seen_at) >= self.limits.idle_windows
+
+    def new_pods(self) -> list[PodHistory]:
         """Those that have yet to be judged, less any that have long had nothing to be judged on."""
         since = self.tick - self.limits.idle_windows
         return [pod for pod in self.pods.values() if not pod.judged and pod.first_seen_at > since]
@@ -107,7 +108,7 @@ class Detector:
             return "UnevenNodeCpu"
         return "UnevenOther" if self.findings else "Even" if self.is_judged() else "Collecting"
 
-    def compared(self, pods: list[Group]) -> Revision:
+    def compared(self, pods: list[Cohort]) -> Revision:
         return Revision(pods, self.limits, {name for name, each in self.findings.items() if each.signal is not TIMING})
 
     def _depart(self, name: str) -> None:
@@ -126,7 +127,7 @@ class Detector:
         limits, revisions, self.judged_at = self.limits, self.revisions(), self.tick
         all_due = self.tick % limits.round_windows == 0
         for pods in revisions:
-            revision = self.compared([Group(pod) for pod in pods])
+            revision = self.compared([Cohort(pod) for pod in pods])
             due = (pod for pod in revision.pods if all_due or revision.since_jump(pod) <= limits.spans[0])
             fresh = (pod for pod in due if self.tick - pod.history.sampled_at < limits.round_windows)
             self._measure({pod.history.last.pod: (pod, c) for pod in fresh if (c := self._review(revision, pod))})
@@ -134,17 +135,26 @@ class Detector:
                 self._rank(revision)
         replicas = Counter(pod.last.revision for pod in self.pods.values())
         self._levels = {revision: levels for revision, levels in self._levels.items() if replicas[revision]}
-        for name in [name for name, at in self._held_at.items() if self.tick - at >= limits.idle_windows]:
-            if name in self.pods and replicas[self.pods[name].last.revision] == 1:
+        for name, at in list(self._held_at.items()):
+            pod = self.pods.get(name)
+            alone = pod and (replicas[pod.last.revision] == 1 or pod.worked_at - pod.sampled_at > limits.spans[1])
+            if self.tick - at >= (limits.idle_windows if alone else inf if pod else limits.absent_windows):
                 self._close(name)
-        # Comparing peers cannot see what all of them suffer alike.
-        least = limits.tolerance * (limits.holding if self.all_throttled else 1)
-        counted = (Group(pod) for pod in self.pods.values() if pod.rows >= limits.lasting_samples)
-        known = (gap for pod in counted if not isnan(gap := pod.felt_gap(THROTTLING, limits.spans[1])))
-        if (first := next(known, None)) is not None:
-            self.all_throttled = first >= least and all(gap >= least for gap in known)
+        if all_due:
+            self.all_throttled = self._are_all_throttled()
 
-    def _review(self, revision: Revision, pod: Group) -> Comparison | None:
+    def _are_all_throttled(self) -> bool:
+        """Comparing peers cannot see what all of them suffer alike. Most must be known to, and none not to."""
+        limits, throttled = self.limits, 0
+        for pod in self.pods.values():
+            if pod.rows >= limits.lasting_samples and not self.is_idle(pod):
+                gap = Cohort(pod).felt_gap(THROTTLING, limits.spans[1])
+                if gap < limits.tolerance * (limits.holding if self.all_throttled else 1):
+                    return False
+                throttled += not isnan(gap)
+        return 2 * throttled > len(self.pods)
+
+    def _review(self, revision: Revision, pod: Cohort) -> Comparison | None:
         """What the pod's finding now rests on. Without anything, the finding closes in time."""
         name, limits = pod.history.last.pod, self.limits
         pod.history.judged |= pod.history.samples >= limits.unexplained_samples
@@ -155,7 +165,11 @@ class Detector:
         rivals = CPU_SIGNALS if held and held.signal is not TIMING else SIGNALS
         best = _weightiest(revision, pod, [signal for signal in rivals if not (held and signal is held.signal)])
         if held:
-            return best if best and (not held.signal.measure or best.predicted > _OUTWEIGHS * held.predicted) else held
+            return (
+                best
+                if best and (not held.signal.measure or best.predicted > limits.outweighs * held.predicted)
+                else held
+            )
         if best and best.signal is not TIMING:
             return best
         if revision.cannot_tell(pod, own[0]):
@@ -166,7 +180,7 @@ class Detector:
             self._close(name)
         return best
 
-    def _measure(self, slow: dict[str, tuple[Group, Comparison]]) -> None:
+    def _measure(self, slow: dict[str, tuple[Cohort, Comparison]]) -> None:
         """A finding's size is the pod's own gap to the healthy peers."""
         flagged, standards = slow.keys() | self.findings, {id(c.peers): c.peers for _, c in slow.values()}
         healthy = {key: peers.without(flagged) for key, peers in standards.items()}
@@ -183,13 +197,13 @@ class Detector:
         name, since = revision.pods[0].history.last.revision, self.tick - self.limits.spans[-1]
         while self._departed and self._departed[0].sampled_at < since:
             self._departed.popleft()
-        if departed := [Group(pod) for pod in self._departed if pod.last.revision == name]:
+        if departed := [Cohort(pod) for pod in self._departed if pod.last.revision == name]:
             revision = self.compared(revision.pods + departed)
         for ranking in (self.classes, self.machine_types):
             ranking.update(revision, self.time, self.limits)
 
 
-def _weightiest(revision: Revision, pod: Group, signals: Sequence[Signal]) -> Comparison | None:
+def _weightiest(revision: Revision, pod: Cohort, signals: Sequence[Signal]) -> Comparison | None:
     """Of several causes, the one that accounts for most. Load comes after those, and timing alone last."""
     best = max(revision.proven(pod, 1.0, [s for s in signals if s.measure]), key=lambda c: c.predicted, default=None)
     return best or next(revision.proven(pod, 1.0, [signal for signal in signals if not signal.measure]), None)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from math import isnan
 
-from nodecpu_core.analysis.comparison import Group
+from nodecpu_core.analysis.comparison import Cohort
 from nodecpu_core.analysis.detector import Detector
 from nodecpu_core.analysis.peers import Revision
 from nodecpu_core.analysis.rules import Ruling, is_behind, rulings
@@ -32,7 +32,7 @@ def explain(detector: Detector, name: str, held: Signal | None) -> list[Trial]:
             f"{limits.lasting_samples}, the last of them within {limits.idle_windows} windows"
         )
         return [Trial("any signal", history.samples, [Ruling("has_peers", False, why)])]
-    revision = detector.compared([Group(pod) for pod in pods])
+    revision = detector.compared([Cohort(pod) for pod in pods])
     pod, trials = revision.pods[pods.index(history)], []
     for signal in SIGNALS:
         strictness = limits.holding if signal is held else 1.0
@@ -42,7 +42,7 @@ def explain(detector: Detector, name: str, held: Signal | None) -> list[Trial]:
     return trials
 
 
-def _trial(revision: Revision, pod: Group, signal: Signal, span: int, strictness: float) -> Trial:
+def _trial(revision: Revision, pod: Cohort, signal: Signal, span: int, strictness: float) -> Trial:
     if (c := revision.compare(pod, signal, span, strictness)) is None:
         why = "is not measured" if isnan(pod[signal, span]) else "is no worse than for the pods that set the standard"
         found = [Ruling("has_peers", False, f"its {signal.name} {why}")]

@@ -25,12 +25,13 @@ _TINY, _HUGE = 1e-12, 1e15  # no real figure lies outside, and NaN fails any com
 
 
 @dataclass(slots=True, eq=False)
-class History:
+class PodHistory:
     last: Window
     first_seen_at: int
     seen_at: int = 0
+    worked_at: int = 0
     sampled_at: int = 0
-    """These three count the workload's windows."""
+    """These four count the workload's windows."""
     samples: int = 0
     """How many of its rows have had a timing, which takes a peer."""
     judged: bool = False
@@ -78,6 +79,14 @@ class History:
         return window if _plausible(window.count, window.sum_seconds) else None
 
     def add(self, window: Window, timing: float, tick: int, limits: Thresholds) -> None:
+        """Its rows all have a timing, or it has long had no peer and its latest rows have none."""
+        self.worked_at = tick
+        if isnan(timing) and self.samples and tick - self.sampled_at < limits.idle_windows:
+            return
+        if isnan(timing):
+            self.samples, self.judged = 0, False
+        elif not self.samples:
+            del self._rows[:]
         rows, total, cpu = self._rows, window.sum_seconds, window.cpu_seconds or nan
         busy = cpu + (window.throttled_seconds or 0) + (window.wait_seconds or 0)
         rows.extend([measure(window) for measure in _MEASURES])
@@ -117,8 +126,9 @@ def _plausible(count: float, seconds: float) -> bool:
 
 
 def _is_possible(w: Window) -> bool:
-    figures = w.cpu_seconds, w.throttled_seconds, w.wait_seconds, w.steal_seconds, w.speed, w.peak_speed
-    return _TINY < w.seconds < _HUGE and not [figure for figure in figures if figure and not _TINY < figure < _HUGE]
+    lost = w.throttled_seconds or 0, w.wait_seconds or 0, w.steal_seconds or 0
+    divisors = w.seconds, w.cpu_seconds or 1, w.speed or 1, w.peak_speed or 1
+    return min(lost) >= 0 and min(divisors) > _TINY and sum(lost) + sum(divisors) < _HUGE
 
 
 class Levels:
@@ -127,16 +137,16 @@ class Levels:
     def __init__(self) -> None:
         self._known: dict[str | None, tuple[float, int]] = {}
 
-    def sample(self, windows: Iterable[tuple[History, Window]], tick: int, limits: Thresholds) -> None:
-        kinds: dict[str | None, list[tuple[History, float, float]]] = {}
-        totals: dict[History, tuple[Window, float, float]] = {}
+    def sample(self, windows: Iterable[tuple[PodHistory, Window]], tick: int, limits: Thresholds) -> None:
+        kinds: dict[str | None, list[tuple[PodHistory, float, float]]] = {}
+        totals: dict[PodHistory, tuple[Window, float, float]] = {}
         for pod, window in windows:
             totals[pod] = window, 0.0, 0.0
             for kind, part in window.groups.items() if window.groups else [(None, window)]:
                 if _plausible(part.count, part.sum_seconds):
                     kinds.setdefault(kind, []).append((pod, log(part.sum_seconds / part.count), part.count))
-        # A recent level serves a pod that is alone in finishing a kind of job.
-        self._known = {kind: known for kind, known in self._known.items() if tick - known[1] <= limits.spans[1]}
+        # A recent level serves a pod that is alone in finishing a kind of job, but never for long enough to blame it.
+        self._known = {kind: known for kind, known in self._known.items() if tick - known[1] < limits.lasting_samples}
         for kind, parts in kinds.items():
             if len(parts) > 1:
                 # Each pod votes net of its usual gap, so that the level stays put when a slow pod comes or goes.

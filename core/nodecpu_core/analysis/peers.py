@@ -3,14 +3,14 @@
 from collections.abc import Callable, Container, Iterator, Sequence
 from math import inf, isnan
 
-from nodecpu_core.analysis.comparison import Comparison, Group
-from nodecpu_core.analysis.history import History
+from nodecpu_core.analysis.comparison import Cohort, Comparison
+from nodecpu_core.analysis.history import PodHistory
 from nodecpu_core.analysis.rules import is_behind, passes
 from nodecpu_core.analysis.signals import CLOCK, LOAD, TIMING, Kind, Signal
 from nodecpu_core.analysis.thresholds import Thresholds
 
 
-def _lowest(pods: Sequence[Group], figure: Callable[[Group], float], width: float, part: int = 20) -> list[Group]:
+def _lowest(pods: Sequence[Cohort], figure: Callable[[Cohort], float], width: float, part: int = 20) -> list[Cohort]:
     """The pods near the low end, which is read one `part` of the way up so that a fleet's flukes do not set it."""
     known = [(value, pod) for pod in pods if not isnan(value := figure(pod))]
     end = sorted([value for value, _ in known])[(len(known) - 1) // part] if known else 0
@@ -20,18 +20,19 @@ def _lowest(pods: Sequence[Group], figure: Callable[[Group], float], width: floa
 class Revision:
     """The pods of one revision that can be judged, at one moment."""
 
-    def __init__(self, pods: list[Group], limits: Thresholds, explained: Container[str]) -> None:
+    def __init__(self, pods: list[Cohort], limits: Thresholds, explained: Container[str]) -> None:
         """`explained` names the pods that are known to be slow, and why."""
         self._explained = explained
         self.pods = pods
         self._limits = limits
         # When most pods jump, the level follows them, and it is the others that seem to fall.
         self._since_fall = min([pod.history.since_jump for pod in pods if pod.history.jumped_down], default=inf)
-        self._calm: dict[tuple[Signal, int, str | None], set[History]] = {}
-        self._groups: dict[object, Group] = {}
+        self._calm: dict[tuple[Signal, int, str | None], set[PodHistory]] = {}
+        self._groups: dict[object, Cohort] = {}
+        self._timings: dict[Signal, float] = {}
         self._passed: dict[object, bool] = {}
 
-    def calm(self, signal: Signal, span: int, benchmark: str | None) -> set[History]:
+    def calm(self, signal: Signal, span: int, benchmark: str | None) -> set[PodHistory]:
         """The pods that have least of the signal. Scores of different benchmarks are never compared."""
         if (key := (signal, span, benchmark)) not in self._calm:
             pods, width = self.pods, self._limits.like_gap
@@ -45,14 +46,14 @@ class Revision:
             self._calm[key] = {pod.history for pod in found}
         return self._calm[key]
 
-    def peers(self, signal: Signal, span: int, benchmark: str | None) -> Group:
+    def peers(self, signal: Signal, span: int, benchmark: str | None) -> Cohort:
         """The calm pods, less those that something else holds back."""
         if (key := (signal, span, benchmark)) not in self._groups:
             calm = self.calm(signal, span, benchmark)
-            self._groups[key] = Group.of([pod for pod in self.pods if pod.history in calm]).without(self._explained)
+            self._groups[key] = Cohort.of([pod for pod in self.pods if pod.history in calm]).without(self._explained)
         return self._groups[key]
 
-    def compare(self, pod: Group, signal: Signal, span: int, strictness: float) -> Comparison | None:
+    def compare(self, pod: Cohort, signal: Signal, span: int, strictness: float) -> Comparison | None:
         """None if the pod has as little of the signal as any, or if the signal is not measured."""
         model, benchmark = hardware = pod.history.last.cpu_model, pod.history.benchmark
         calm = self.calm(signal, span, benchmark)
@@ -64,15 +65,15 @@ class Revision:
             if (key := (signal, span, hardware, middle)) not in self._groups:
                 near = (p for p in self.pods if p.history not in calm and abs(p[signal, span] - middle) <= 1.5 * width)
                 alike = [p for p in near if p.history.last.cpu_model == model and p.history.benchmark == benchmark]
-                self._groups[key] = Group.of(alike)
+                self._groups[key] = Cohort.of(alike)
             pod = self._groups[key]
         return Comparison(signal, pod, self.peers(signal, span, benchmark), span, self._limits, strictness)
 
-    def since_jump(self, pod: Group) -> float:
+    def since_jump(self, pod: Cohort) -> float:
         """How many samples ago the pod's gap to the others may have jumped."""
         return min(pod.history.since_jump, self._since_fall)
 
-    def spans(self, pod: Group, signal: Signal, strictness: float) -> Sequence[int]:
+    def spans(self, pod: Cohort, signal: Signal, strictness: float) -> Sequence[int]:
         """The spans to try, in order. The shortest serves only to open a finding with a cause."""
         short, usual, long = self._limits.spans
         sudden = strictness == 1 and signal is not TIMING
@@ -83,7 +84,7 @@ class Revision:
             return usual, long
         return (long, usual, short) if sudden else (long, usual)
 
-    def proven(self, pod: Group, strictness: float, signals: Sequence[Signal]) -> Iterator[Comparison]:
+    def proven(self, pod: Cohort, strictness: float, signals: Sequence[Signal]) -> Iterator[Comparison]:
         """The pod's comparisons that pass their rules, at most one for each signal."""
         for signal in signals:
             for span in self.spans(pod, signal, strictness):
@@ -94,13 +95,21 @@ class Revision:
                         yield c
                         break
 
-    def cannot_tell(self, pod: Group, signal: Signal) -> bool:
+    def cannot_tell(self, pod: Cohort, signal: Signal) -> bool:
         """Whether the pod is still behind, while it or all faster pods lack the signal, as when an agent is down."""
         span, least = self._limits.spans[1], self._limits.tolerance * self._limits.holding
-        faster = [each for each in self.pods if pod[TIMING, span] - each[TIMING, span] >= least]
-        return bool(faster) and all(isnan(pod[signal, span] - each[signal, span]) for each in faster)
+        fastest, measured = self._least_timing(TIMING), self._least_timing(signal)
+        no_witness = isnan(pod[signal, span]) or pod[TIMING, span] - measured < least
+        return pod[TIMING, span] - fastest >= least and no_witness
 
-    def is_slower(self, pods: Sequence[Group], strictness: float) -> bool:
+    def _least_timing(self, signal: Signal) -> float:
+        """Among the pods for which the signal is measured."""
+        if signal not in self._timings:
+            span = self._limits.spans[1]
+            self._timings[signal] = min((p[TIMING, span] for p in self.pods if not isnan(p[signal, span])), default=inf)
+        return self._timings[signal]
+
+    def is_slower(self, pods: Sequence[Cohort], strictness: float) -> bool:
         """Whether most of a class's pods, taken together, pass the rules for a pod on a slower CPU."""
         benchmark = pods[0].history.benchmark
         if all(pod.history in self.calm(CLOCK, self._limits.spans[1], benchmark) for pod in pods):
@@ -110,6 +119,6 @@ class Revision:
             slow = [p for p in pods if p.history not in calm and p.history.benchmark == benchmark]
             if calm and 2 * len(slow) > len(pods):
                 peers = self.peers(CLOCK, span, benchmark)
-                if passes(Comparison(CLOCK, Group.of(slow), peers, span, self._limits, strictness)):
+                if passes(Comparison(CLOCK, Cohort.of(slow), peers, span, self._limits, strictness)):
                     return True
         return False

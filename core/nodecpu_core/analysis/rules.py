@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from math import exp, expm1, hypot, isnan, log, nan, sqrt
 
-from nodecpu_core.analysis.comparison import Comparison, Group, middle_mean
-from nodecpu_core.analysis.history import BUSY_SHARE, CORES, CPU_SHARE
-from nodecpu_core.analysis.signals import CLOCK, LOAD, THROTTLING, TIMING, WAITING, Kind
+from nodecpu_core.analysis.comparison import Cohort, Comparison, middle_mean
+from nodecpu_core.analysis.history import CORES, CPU_SHARE
+from nodecpu_core.analysis.signals import CLOCK, LOAD, THROTTLING, TIMING, Kind
 from nodecpu_core.formats import percent
 
 Answer = tuple[bool, str]
@@ -71,20 +71,19 @@ def is_felt(c: Comparison) -> Answer:
 
 def on_cpu(c: Comparison) -> Answer:
     """A slow CPU makes each message use more CPU time, as a farther zone does not."""
-    if not max(c.slow[BUSY_SHARE, c.span], c.peers[BUSY_SHARE, c.span]) <= 1.2 and not c.slow.history.last.unit_unknown:
-        return True, "CPU time is not measured, or much of it goes on other things than messages"
-    extra = c.felt(c.gap + c.difference(CPU_SHARE))
-    least = max(c.gap / 2 * c.strictness, _least_gap(c) * 0.8)
-    return not extra < least, f"more CPU time for each message accounts for a gap of {percent(extra)}"
+    if isnan(more := c.gap + c.difference(CPU_SHARE)):
+        return True, "CPU time is not measured"
+    # A pod that also polls uses more CPU time than its messages take, and that hides their rise.
+    share = max(c.felt_share, 0 if c.slow.history.last.unit_unknown else exp(c.peers[CPU_SHARE, c.span]))
+    extra, least = share * expm1(more), expm1(max(c.gap / 2 * c.strictness, _least_gap(c) * c.limits.unfaded_share))
+    return extra >= least, f"more CPU time for each message accounts for a gap of {extra:.0%}"
 
 
 def not_own_load(c: Comparison) -> Answer:
-    """A limit or a request that would do for a fair share of the messages is not the cause."""
-    ratio, window = exp(min(c.difference(LOAD), 30)), c.slow.history.last
-    enough = not (window.limit_cores or nan) <= c.peers[CORES, c.span]
-    outgrown = not (window.request_cores or nan) >= c.slow[CORES, c.span]
-    own_load = log(ratio) >= c.limits.load_gap and {THROTTLING: enough, WAITING: outgrown}.get(c.signal, False)
-    return not own_load, f"it gets {ratio:.1f} times its peers' messages"
+    """A limit that would do for a fair share of the messages is not the cause."""
+    enough = c.signal is THROTTLING and not (c.slow.history.last.limit_cores or nan) <= c.peers[CORES, c.span]
+    own_load = enough and c.difference(LOAD) >= c.limits.load_gap
+    return not own_load, f"its load is {exp(c.difference(LOAD)):.1f} times its peers'"
 
 
 def beyond_chance(c: Comparison) -> Answer:
@@ -96,7 +95,7 @@ def beyond_chance(c: Comparison) -> Answer:
     score = c.gap / timing_error
     if c.signal.measure:
         signal_score = min(c.predicted, c.gap / c.limits.explained_share) / (c.felt_share * signal_error)
-        score = min(hypot(score, signal_score), 4 * score, 8 * signal_score)  # neither may be all but silent
+        score = min(hypot(score, signal_score), score / c.limits.timing_part, signal_score / c.limits.signal_part)
     least = c.limits.standard_errors * c.strictness
     return score >= least, f"the evidence is {score:.1f} standard errors from zero, and {least:.1f} are needed"
 
@@ -106,7 +105,7 @@ def lasting(c: Comparison) -> Answer:
     needed = min(c.span, c.limits.unexplained_samples if c.signal is TIMING else c.limits.lasting_samples)
     least, base = max(_least_signal(c), c.predicted / 2) * 0.7, c.peers[c.signal, c.span]
 
-    def showing(pod: Group) -> int:
+    def showing(pod: Cohort) -> int:
         return sum([c.felt(value - base) >= least for value in pod.history.values(c.signal, c.span)])
 
     shown = middle_mean(sorted(map(showing, c.slow.pods[:20])))
@@ -124,19 +123,19 @@ def not_fading(c: Comparison) -> Answer:
 def is_new(c: Comparison) -> Answer:
     """A signal that has not changed cannot explain a gap that is new, so then the longest memory decides."""
     longest = c.limits.memory_samples if c.signal is CLOCK else c.limits.spans[-1]
-    if c.span == longest or not c.signal.measure:
-        return True, "there is no longer span to judge by"
+    if c.span == longest or c.signal is TIMING:
+        return True, "there is no longer memory of a signal to judge by"
     longer = c.over(longest)
     changed = not abs(longer.predicted / c.predicted - 1) < 1 - c.limits.unfaded_share
     why = f"over up to {longest} samples the gap is {percent(longer.gap)} and the signal {percent(longer.predicted)}"
     return changed or (slower(longer)[0] and beyond_chance(longer)[0]), why
 
 
-def is_behind(c: Comparison, pod: Group) -> Answer:
+def is_behind(c: Comparison, pod: Cohort) -> Answer:
     """The pod itself must share in the gap of the pods on like nodes, and its present gap must fit the cause."""
     own = replace(c, slow=pod).latest()
     least = c.limits.tolerance * c.strictness * (0.8 if _across_models(c) else 0.5)
-    fits = not c.signal.measure or own.predicted >= own.gap * c.limits.explained_share * c.limits.holding
+    fits = not c.signal.measure or own.predicted >= own.gap * c.limits.explained_share * c.strictness
     why = f"over its last {min(own.span, pod.history.samples)} samples its own gap is {percent(own.gap)}"
     return own.gap >= least and fits, why + f", of which {c.signal.name} accounts for too little" * (not fits)
 

@@ -75,8 +75,8 @@ SIGNALS = (
     ),
     LOAD := Signal(
         "load", "UnevenLoad", None, Kind.LOAD, None,
-        "it gets {0.signal_ratio} times as many messages as each of them",
-        "Spread the load: one pod gets {0.signal_ratio} times its peers' messages. "
+        "it gets {0.times_the_load} as each of them",
+        "Spread the load: one pod gets {0.times_the_load} as its peers. "
         "Look for long-lived connections, session affinity or a hot partition key.",
     ),
     TIMING := Signal(

@@ -2,14 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from math import exp, expm1, isfinite, isnan
+from math import expm1, isfinite, isnan
 from statistics import covariance, median
 
-from nodecpu_core.analysis.comparison import Comparison, Group
+from nodecpu_core.analysis.comparison import Cohort, Comparison
 from nodecpu_core.analysis.detector import Detector
 from nodecpu_core.analysis.history import CORES, SECONDS, VARIABILITY
 from nodecpu_core.analysis.signals import CLOCK, CPU_SIGNALS, LOAD, SIGNALS, THROTTLING, TIMING
-from nodecpu_core.analysis.wording import NODES_MARK, raise_limit
+from nodecpu_core.analysis.wording import NODES_MARK, raise_limit, times_the_load
 from nodecpu_core.formats import counted, some, timestamp
 from nodecpu_core.verdict import MAX_LISTED, NODE_CAUSES, Cause, MonitorStatus, PodSummary
 
@@ -31,12 +31,15 @@ class Assessment:
 
     def __init__(self, detector: Detector) -> None:
         self._detector, self._span = detector, detector.limits.spans[1]
-        self._pods = {name: Group(history) for name, history in detector.pods.items() if history.rows}
+        self._pods = {
+            name: Cohort(history)
+            for name, history in detector.pods.items()
+            if history.rows and not detector.is_idle(history)
+        }
         revisions = [[self._pods[pod.last.pod] for pod in pods] for pods in detector.revisions()]
-        revisions = [[pod for pod in pods if not isnan(pod[TIMING, self._span])] for pods in revisions]
-        self._replicas = revisions[0] if revisions and len(revisions[0]) > 1 else []
+        self._replicas = revisions[0] if revisions else []
         self._slowdowns = {name: finding.slowdown for name, finding in detector.findings.items()}
-        for pods in filter(None, revisions):
+        for pods in revisions:
             faster_half = sorted([pod[TIMING, self._span] for pod in pods])[: (len(pods) + 1) // 2]
             base = median(faster_half)
             self._slowdowns = {p.history.last.pod: expm1(p[TIMING, self._span] - base) for p in pods} | self._slowdowns
@@ -49,9 +52,11 @@ class Assessment:
 
     def _summary(self, name: str) -> PodSummary:
         fields: dict[str, object] = {"name": name, "slowdown_percent": _whole(self._slowdowns.get(name))}
-        if (pod := self._pods.get(name)) is not None:
+        if history := self._detector.pods.get(name):
+            fields |= {"node": history.last.node, "cpu_class": history.last.cpu_class}
+        if pod := self._pods.get(name):
             last, span = pod.history.last, min(self._span, pod.history.since_jump)
-            fields |= {"node": last.node, "cpu_class": last.cpu_class, "cpu_millicores": _whole(pod[CORES, span], 1000)}
+            fields["cpu_millicores"] = _whole(pod[CORES, span], 1000)
             fields["mean_seconds"] = None if last.unit_unknown else float(f"{pod[SECONDS, span]:.3g}")
             fields["variability_percent"] = _whole(pod[VARIABILITY, span])
         if finding := self._detector.findings.get(name):
@@ -91,7 +96,7 @@ class Assessment:
             slope = min(2, max(0, shared / (between or 1)))
             share = _whole(slope * (2 * shared - slope * between) / total if total > 1e-9 else 0)
         slowest, *others = sorted(pods, key=lambda pod: -pod[TIMING, self._span])
-        error = Comparison(TIMING, slowest, Group.of(others), limits.spans[-1], limits).error
+        error = Comparison(TIMING, slowest, Cohort.of(others), limits.spans[-1], limits).error
         detectable = _whole(expm1(max(limits.tolerance, limits.standard_errors * error)))
         return {"spread": _whole(expm1(max(times) - min(times))), "node share": share, "detectable": detectable}
 
@@ -108,7 +113,9 @@ class Assessment:
         text = "No pod is found slow."
         if (spread := figures.get("spread")) is not None:
             text += f" The replicas lie within {spread}%, and a gap under {figures['detectable']}% could go unseen."
-        return text + (f" That leaves out {counted(new, 'new pod')}." if (new := len(detector.new_pods())) else "")
+        new, idle = len(detector.new_pods()), sum(map(detector.is_idle, detector.pods.values()))
+        left_out = [counted(new, "new pod")] * bool(new) + [f"{counted(idle, 'pod')} without messages"] * bool(idle)
+        return text + (f" That leaves out {' and '.join(left_out)}." if left_out else "")
 
     def _collecting(self) -> str:
         detector, limits = self._detector, self._detector.limits
@@ -130,21 +137,26 @@ class Assessment:
         if not self._replicas or any(each.signal is LOAD for each in self._detector.findings.values()):
             return ""
         *others, busiest = sorted(self._replicas, key=lambda pod: pod[LOAD, self._span])
-        gap = busiest[LOAD, self._span] - Group.of(others)[LOAD, self._span]
+        gap = busiest[LOAD, self._span] - Cohort.of(others)[LOAD, self._span]
         if not self._detector.limits.load_gap <= gap < 30 or busiest.history.last.pod in self._detector.findings:
             return ""
-        return f" {busiest.history.last.pod} gets {exp(gap):.1f} times as many messages as its peers."
+        return f" {busiest.history.last.pod} gets {times_the_load(busiest, gap)} as its peers."
 
     def _advice(self) -> Sequence[str]:
-        detector, steps = self._detector, {}
+        detector, steps = self._detector, dict[object, str]()
+        findings = detector.findings
+        if slowing := detector.slowing():
+            ranking = slowing[0]
+            steps[ranking.label] = f"Prefer nodes with {ranking.label}={ranking.preferred}, through node affinity."
+            slower = {group.name for group in ranking.groups if group.slower}
+            moved = {name for name, pod in detector.pods.items() if ranking.value_of(pod.last) in slower}
+            findings = {name: each for name, each in findings.items() if each.signal is not CLOCK or name not in moved}
         for signal in SIGNALS:
-            if found := {name: each for name, each in detector.findings.items() if each.signal is signal}:
+            if found := {name: each for name, each in findings.items() if each.signal is signal}:
                 nodes = some(sorted({detector.pods[name].last.node for name in found}), 3)
                 steps[signal] = max(found.values(), key=lambda each: each.slowdown).advice.replace(NODES_MARK, nodes)
-        if slowing := detector.slowing():
-            steps[CLOCK] = f"Prefer nodes with {slowing[0].label}={slowing[0].preferred}, through node affinity."
         throttled = [pod for pod in self._pods.values() if pod[THROTTLING, self._span] > 0]
         if detector.all_throttled and throttled:
             worst = max(throttled, key=lambda pod: pod[THROTTLING, self._span])
-            steps[THROTTLING] = raise_limit(worst, THROTTLING, self._span)
+            steps[THROTTLING] = raise_limit(worst, self._span)
         return list(steps.values())

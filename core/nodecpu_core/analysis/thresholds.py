@@ -1,4 +1,4 @@
-"""Every figure that decides a finding."""
+"""The thresholds of the rules."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -45,6 +45,11 @@ class Thresholds:
     """The share of a gap that must be left in the latest samples."""
     standard_errors: float = 2.8
     """How far from zero the evidence must lie."""
+    timing_part: float = 1 / 4
+    signal_part: float = 1 / 8
+    """With `timing_part`: the least part of those standard errors that each witness must reach alone."""
+    outweighs: float = 1.5
+    """How many times as much of the gap another cause must account for, to take an open finding's place."""
     process_scatter: float = 0.035
     """How much identical processes are taken to differ for good, until enough of them show otherwise."""
     drift_share: float = 0.3

@@ -4,14 +4,15 @@ import re
 from dataclasses import dataclass, replace
 from math import ceil, exp, expm1, isnan
 
-from nodecpu_core.analysis.comparison import Comparison, Group
+from nodecpu_core.analysis.comparison import Cohort, Comparison
 from nodecpu_core.analysis.history import CORES, CPU_SHARE, SECONDS
-from nodecpu_core.analysis.signals import CPU_SIGNALS, WAITING, Signal
+from nodecpu_core.analysis.signals import CPU_SIGNALS, THROTTLING, WAITING, Signal
 from nodecpu_core.formats import counted, duration, millicores, percent, timestamp
 from nodecpu_core.verdict import Cause, Reason
 
 NODES_MARK = "<nodes>"
 _LIMIT_HEADROOM = 1.2
+_USUAL_NODE_CPUS = 16
 UNDATED = " (measured before the operator restarted)"
 
 
@@ -69,8 +70,14 @@ class Fields:
     def __init__(self, c: Comparison) -> None:
         self._c, self._window = c, c.slow.history.last
         self.node = self._window.node
-        difference = min(c.difference(c.signal), 30)
-        self.signal_percent, self.signal_ratio = percent(difference), f"{exp(difference):.1f}"
+
+    @property
+    def signal_percent(self) -> str:
+        return percent(self._c.difference(self._c.signal))
+
+    @property
+    def times_the_load(self) -> str:
+        return times_the_load(self._c.slow, self._c.difference(self._c.signal))
 
     @property
     def lost_shares(self) -> str:
@@ -89,7 +96,7 @@ class Fields:
 
     @property
     def raise_limit(self) -> str:
-        return raise_limit(self._c.slow, self._c.signal, self._c.span)
+        return raise_limit(self._c.slow, self._c.span)
 
     @property
     def raise_request(self) -> str:
@@ -101,7 +108,7 @@ class Fields:
             return f"A CPU request would have to be about {factor} times the present one to end it."
         if request == 0:
             return "They have no CPU request, so they get only what others leave: give them one, and ask again."
-        wanted, most = request * factor, (cpus or 1e6) / 2
+        wanted, most = request * factor, (cpus or _USUAL_NODE_CPUS) / 2
         change = f"the CPU request from {millicores(request)} to {_rounded_up(min(wanted, most))}"
         change += ", and the limit with it" if min(wanted, most) > (self._window.limit_cores or 1e6) else ""
         if wanted <= most:
@@ -119,7 +126,8 @@ class Fields:
     @property
     def where_time_goes(self) -> str:
         c = self._c
-        if missing := [s.name for s in CPU_SIGNALS if not s.reason and isnan(c.difference(s))]:
+        missing = [signal.name for signal in CPU_SIGNALS if not signal.reason and isnan(c.difference(signal))]
+        if missing := missing or ["node speed on one scale"] * (c.slow.history.benchmark != c.peers.history.benchmark):
             return f"without figures for {' or '.join(missing)}, the cause on its node, {self.node}, cannot be told"
         likely = [signal.name for signal in CPU_SIGNALS if replace(c, signal=signal).predicted >= c.gap / 2]
         # Waiting can read several times too low for a pool of threads on many CPUs.
@@ -147,8 +155,12 @@ class Fields:
         )
 
 
-def raise_limit(pod: Group, throttling: Signal, span: int) -> str:
+def times_the_load(pod: Cohort, gap: float) -> str:
+    return f"{exp(gap):.1f} times as {'much work' if pod.history.last.groups else 'many messages'}"
+
+
+def raise_limit(pod: Cohort, span: int) -> str:
     if not 0 < (limit := pod.history.last.limit_cores or 0) < 1e6:
         return "Raise the CPU limit, or remove it."
-    wanted = _rounded_up(_LIMIT_HEADROOM * limit * exp(pod[throttling, span]))
+    wanted = _rounded_up(_LIMIT_HEADROOM * limit * exp(pod[THROTTLING, span]))
     return f"Raise the CPU limit from {millicores(limit)} to about {wanted}, or remove it."

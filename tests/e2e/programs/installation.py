@@ -8,7 +8,7 @@ from pathlib import Path
 from tests.harness import CACHE
 from tests.harness.installation import BIN
 from tests.harness.processes import announce, run
-from tests.harness.tools import _prefix, tool
+from tests.harness.tools import installed_prefix, tool
 
 APPS = CACHE / "programs"
 
@@ -25,8 +25,8 @@ class Installed:
 def install() -> Installed:
     announce("Installing the programs")
     node = tool("node").parent
-    solr, java = _prefix("apache-solr", "10.0.0"), _prefix("openjdk", "25.0.2")
-    ps = _prefix("procps-ng", "4.0.6")  # Solr's start script needs it
+    solr, java = installed_prefix("apache-solr", "10.0.0"), installed_prefix("openjdk", "25.0.2")
+    ps = installed_prefix("procps-ng", "4.0.6")  # Solr's start script needs it
     shutil.copytree(Path(__file__).with_name("apps"), APPS, dirs_exist_ok=True)
     # The pods run the image's Python, which need not be this one's version.
     pip = ["pip", "install", "--system-certs", "--python-version=3.11", "--compile-bytecode", "--target=libraries"]
@@ -40,5 +40,5 @@ def install() -> Installed:
         "SOLR": f"{solr}/libexec/apache-solr",
         "SOLR_JAVA_HOME": f"{java}/lib/jvm",
     }
-    redis = _prefix("redis-server", "8.8.0") / "bin/redis-server"
+    redis = installed_prefix("redis-server", "8.8.0") / "bin/redis-server"
     return Installed(environment, [APPS, node.parent, solr, java, ps], redis)

@@ -74,8 +74,7 @@ def test_with_several_degrees_of_slowness_each_gap_is_to_the_healthy_pods(degree
         ({"io": 0.06}, "UnevenLoad"),
         ({"throttled": 0.6, "fields": {"limit_cores": 0.5}}, "UnevenLoad"),
         ({"throttled": 0.6, "fields": {"limit_cores": 0.02}}, "Throttled"),
-        ({"wait": 0.6, "fields": {"request_cores": 0.1}}, "UnevenLoad"),
-        ({"wait": 0.6, "fields": {"request_cores": 2}}, "NodeContention"),
+        ({"wait": 0.6}, "NodeContention"),
         ({"slowness": 1.6}, "SlowerCpu"),
     ],
 )
@@ -142,6 +141,20 @@ def test_many_workers_in_one_pod(one_lock, fault, cause):
 def test_slower_nodes_do_not_matter_to_pods_that_wait_on_io(workers):
     pods = change(fleet(6, 3, slowness=1.3, model="slow"), cpu=0.008, io=0.1, workers=workers)
     assert Simulation(pods).run(300).changes == []
+
+
+def test_polling_does_not_turn_a_farther_zone_into_a_slower_cpu():
+    pods = change(fleet(6), cpu=0.002, io=0.1, messages=100, idle_cores=0.3)
+    change(pods[:3], io=0.13, slowness=1.3, model="slow")
+    assert {cause for _, cause in Simulation(pods).run(100).opened} <= {"Unexplained"}
+
+
+def test_a_load_that_was_always_uneven_does_not_explain_a_new_gap():
+    pods = change(fleet(4), messages=60)
+    pods[0].messages = 200
+    simulation = Simulation(pods).run(100)
+    pods[0].wait = 1.5
+    assert simulation.run(40).opened == {("p0", "NodeContention")}
 
 
 def test_many_workers_that_wait_on_io_are_not_taken_to_queue_for_the_cpu():

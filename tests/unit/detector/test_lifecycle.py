@@ -124,6 +124,28 @@ def test_a_finding_closes_once_the_pod_has_long_been_without_peers():
     assert simulation.run(60).status.summary == "Only one pod reports, so there is nothing to compare it with."
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_a_pod_that_ran_alone_can_be_joined_by_one_of_another_class(seed):
+    simulation = Simulation(fleet(1, 1, fields={"cpu_class": "a"}), seed=seed).run(60)
+    simulation.pods.append(Pod("new", "m", age=0, wait=1, fields={"cpu_class": "b"}))
+    assert simulation.run(40).opened == {("new", "NodeContention")}
+    assert len(simulation.status.cpu_classes) == 2
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_pod_whose_peers_fall_idle_gains_no_finding_and_loses_its_old_one(seed):
+    simulation = Simulation(fleet(4, 1, wait=1), seed=seed).run(60)
+    change(simulation.pods[:1], wait=0)
+    change(simulation.pods[1:], messages=0)
+    assert (simulation.run(60).opened, simulation.causes) == ({("p0", "NodeContention")}, {})
+
+
+def test_an_adopted_finding_closes_if_only_its_peers_are_ever_read():
+    simulation = Simulation(fleet(3))
+    simulation.detector.adopt("unread", Finding.stored("SlowerCpu", None, "from before"))
+    assert simulation.run(20).changes == [(16, "unread", None)]
+
+
 def test_a_new_cause_is_one_change():
     simulation = Simulation(fleet(4, 1, wait=0.4)).run(30)
     change(simulation.pods[:1], wait=0, throttled=0.4)

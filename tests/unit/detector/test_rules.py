@@ -57,6 +57,12 @@ def one_lucky_pod_on_a_slow_model():
     return then(pods)
 
 
+def heavier_messages_on_one_model():
+    pods = even(12, 6, model="other", work=1.7, fields=probe(1.1))
+    pods[0].work = 1.1
+    return then(pods)
+
+
 def warming_up():
     simulation = Simulation(even(6, 3, model="other", fields=probe(1.1)))
     for window in range(40):
@@ -71,7 +77,7 @@ SCENES = {
     "slower": (lambda: then(even(20, 10, wait=0.087, work=0.975)), "NodeContention"),
     "signalled": (lambda: then(even(12, 6, work=1.12, fields=probe(1.055))), "SlowerCpu"),
     "stands_out": (all_wait, "NodeContention"),
-    "explains_gap": (lambda: then(even(4, 1, work=1.5, wait=0.11)), "NodeContention"),
+    "explains_gap": (heavier_messages_on_one_model, "SlowerCpu"),
     "is_felt": (lambda: then(even(4, 1, work=1.06, idle_cores=0.5, fields={"throttled_seconds": 40})), "Throttled"),
     "not_own_load": (hot_pod_at_its_limit, "Throttled"),
     "on_cpu": (lambda: then(even(4, 1, io=0.04, fields=probe(1.25))), "SlowerCpu"),

@@ -4,7 +4,7 @@ import pytest
 
 from nodecpu_core.analysis.status import Assessment
 from nodecpu_core.formats import duration
-from tests.unit.detector.simulation import Pod, Simulation, change, fleet
+from tests.unit.detector.simulation import COUNTERS, Pod, Simulation, change, fleet
 
 OLD = {"cpu_class": "broadwell-2700", "machine_type": "m4.xlarge"}
 NEW = {"cpu_class": "icelake-3500", "machine_type": "m6i.xlarge"}
@@ -115,6 +115,29 @@ def test_it_says_when_every_pod_is_throttled():
     assert not simulation.run(20).detector.all_throttled
 
 
+@pytest.mark.parametrize(
+    "others", [{"fields": COUNTERS}, {"messages": 0}, {"age": 0, "revision": "r2", "throttled": 0}]
+)
+def test_not_every_pod_is_said_to_be_throttled_once_most_are_not_known_to_be(others):
+    simulation = Simulation(change(fleet(4), throttled=0.9)).run(30)
+    change(simulation.pods[1:], **others)
+    assert not simulation.run(4 if "age" in others else 34).detector.all_throttled
+
+
+def test_a_pod_that_finishes_no_messages_is_left_out_and_shows_no_old_figures():
+    simulation = Simulation(fleet(4)).run(30)
+    simulation.pods[0].messages = 0
+    status = simulation.run(40).status
+    assert status.summary.endswith("That leaves out 1 pod without messages.")
+    assert "p0" not in [pod.name for pod in status.slowest_pods]
+
+
+def test_advice_on_a_class_keeps_that_on_a_slow_node_outside_it():
+    simulation = two_classes()
+    simulation.pods[5].slowness = 2.5
+    assert "through node affinity. Move the pods off n5," in simulation.run(40).status.advice
+
+
 def test_the_list_is_bounded_and_starts_with_findings():
     pods = fleet(40, 12, work=1.18)
     pods[-1].wait = 0.15
@@ -186,6 +209,14 @@ def test_the_verdict_is_even_once_the_pods_have_left_the_slower_class():
         simulation.remove(pod)
     status = simulation.run(40).status
     assert (status.verdict, status.advice, status.preferred_cpu_class) == ("Even", None, "icelake-3500")
+
+
+def test_a_node_without_a_class_does_not_bring_an_old_comparison_back():
+    simulation = two_classes().run(30)
+    for pod in simulation.pods[2:]:
+        simulation.remove(pod)
+    simulation.run(60).pods[0].fields = {}
+    assert set(simulation.verdicts(20)) == {"Even"}
 
 
 @pytest.mark.parametrize(

@@ -51,7 +51,9 @@ class Explanation(Model):
     def advice(self) -> str | None:
         """The monitor's, unless the fix covers every finding."""
         status = self.status or MonitorStatus()
-        return None if self.fix and set(status.findings or ()) <= {"SlowerCpu"} else status.advice
+        slower = {group.name for group in status.cpu_classes or [] if group.slower}
+        covered = all(each.cause == "SlowerCpu" and each.cpu_class in slower for each in self.replicas if each.cause)
+        return None if self.fix and covered else status.advice
 
     @property
     def prediction(self) -> str | None:
