@@ -29,7 +29,8 @@ _CLEAR_WORDS = {word: unit for unit, (clear, _) in _SPELLINGS.items() for word i
 _ALL_WORDS = {word: unit for unit, spellings in _SPELLINGS.items() for word in " ".join(spellings).split()}
 _TIME_WORDS = frozenset({"duration", "latency", "time", "runtime", "elapsed"})
 _TYPE_WORDS = frozenset({"total", "sum", "histogram", "hist", "summary", "distribution"})
-_NAME_WORD = re.compile("[A-Z]?[a-z]+|[A-Z]+|[0-9]+")
+# Digits stay in their word, so that `s3_ms` has a unit and `k8s` has none. `DBMs` is two words.
+_NAME_WORD = re.compile("[A-Z]?[a-z][a-z0-9]*|[A-Z][A-Z0-9]*(?![a-z])|[0-9][a-z0-9]*")
 # Neither "per second", "in the last 60 seconds" nor "in us-east" gives a unit.
 _HELP_UNIT = re.compile(
     rf"""\b(?:in|unit:)\s(ms|{"|".join(_CLEAR_WORDS)})(?![\w/-])
@@ -45,15 +46,17 @@ def from_name(name: str) -> TimeUnit | None:
     words = [word.lower() for word in _NAME_WORD.findall(name)]
     while words and words[-1] in _TYPE_WORDS:
         words.pop()
+    found = None
     # The first word names the program, as in ms_orders_duration.
     for index in range(len(words) - 1, 0, -1):
         previous, word = words[index - 1 : index + 1]
         if previous in ("per", "by") or (previous.isdigit() and word not in _CLEAR_WORDS):
             continue
-        trusted = index == len(words) - 1 or (word == "ms" and previous in _TIME_WORDS)
-        if unit := (_ALL_WORDS if trusted else _CLEAR_WORDS).get(word):
-            return unit
-    return None
+        if word in _CLEAR_WORDS:  # It outranks a doubtful word after it, as in job_seconds_us.
+            return _CLEAR_WORDS[word]
+        if index == len(words) - 1 or (word == "ms" and previous in _TIME_WORDS):
+            found = found or _ALL_WORDS.get(word)
+    return found
 
 
 @lru_cache(maxsize=1024)

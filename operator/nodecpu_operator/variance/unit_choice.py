@@ -11,8 +11,10 @@ from nodecpu_core.window import Group, Window
 from nodecpu_operator.variance.join import short
 from nodecpu_operator.variance.sources.reading import Reading, SourceError, family_name, given_unit
 
-# A unit that the figures gave is dropped only when this many windows in a row rule it out.
+# A unit that the figures gave is dropped only when this many windows in a row speak against it.
 _WINDOWS_TO_DROP = 10
+# An idle or starting pod's CPU use is not its messages', so far busier windows must give the same unit again.
+_FAR_BUSIER = 10
 _FEWEST_MESSAGES = 3
 
 
@@ -22,6 +24,7 @@ class UnitChoice:
         self._given = given_unit(metric)
         self._stated: set[TimeUnit] = set()
         self._inferred: TimeUnit | None = None
+        self._busy_when_inferred = 0.0
         self._windows_against = 0
         self._pending: list[Window] = []
         self._unsettled = False
@@ -51,10 +54,16 @@ class UnitChoice:
         if sum(window.count for window in self._pending) < _FEWEST_MESSAGES:
             return
         figures, self._pending = _pooled(readings, self._pending), []
-        against = self._inferred and units.ruled_out(self._inferred, figures)
+        suggested, busy = units.from_figures(figures), figures.busy or 0
+        outgrown = busy > _FAR_BUSIER * self._busy_when_inferred
+        against = (
+            self._inferred and suggested != self._inferred and (outgrown or units.ruled_out(self._inferred, figures))
+        )
         self._windows_against = self._windows_against + 1 if against else 0
         if self._inferred is None or self._windows_against >= _WINDOWS_TO_DROP:
-            self._inferred, self._windows_against = units.from_figures(figures), 0
+            self._inferred, self._windows_against, self._busy_when_inferred = suggested, 0, busy
+        elif suggested == self._inferred:
+            self._busy_when_inferred = max(self._busy_when_inferred, busy)
         self._unsettled = self._inferred is None
 
     def in_seconds(self, window: Window) -> Window:

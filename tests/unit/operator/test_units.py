@@ -22,6 +22,9 @@ THOUSANDS = (0, 5, 10, 100, 1000, 10_000)
     [
         (S, "job_seconds ms_job_seconds job_seconds_total job_seconds_by_kind job_ms_seconds job_seconds_us_east t_s"),
         (MS, "t_ms t_milliseconds jobDurationMs JOB_MILLIS job_ms_histogram job_duration_ms_by_route"),
+        (S, "job_seconds_us job_seconds_h sync_seconds_ns"),
+        (MS, "upload_s3_ms latency_v2_ms latencyDBMs latencyV2Ms"),
+        (None, "latency_k8s latencyK8s latency_5s under_100_ms latencyOfAPIs"),
         (US, "job_us job_us_total job_micros"),
         (NS, "job_ns job_nanos"),
         ("minutes", "backup_minutes"),
@@ -136,6 +139,19 @@ async def test_a_unit_that_the_figures_keep_ruling_out_is_given_up():
     assert means(await load.minute(3, 200)) == {(72, False)}
     seen = [means(await load.minute(750, 54)) for _ in range(12)]
     assert seen == [{(72, False)}] * 9 + [{(0.072, False)}] * 3
+
+
+async def test_a_unit_from_a_pod_that_was_all_but_idle_must_be_borne_out_by_real_work():
+    collection = Collection({"name": "t"})
+
+    async def after(minutes):
+        """Health checks of 0.5 ms beside a runtime's own CPU use, and then a job of 72 ms each second."""
+        page = totals(6 + 60 * minutes, 3 + 72 * 60 * minutes, "t")
+        return await collection.step(page, {"cpu_seconds": 0.3 + 1.5 * minutes, "pressure_seconds": 0})
+
+    await collection.step(totals(0, 0, "t"))
+    seen = [await after(minutes) for minutes in range(12)]
+    assert (means(seen[-1]), seen[-1].metrics.reason) == ({(72, True)}, "UnitUnknown")
 
 
 async def test_pods_that_state_different_units_get_none():
