@@ -66,10 +66,9 @@ def interruption(
         return Interruption.TargetChanging
     if not _LEAST_SECONDS <= new.at - old.at <= max_seconds:
         return Interruption.SamplesTooFarApart
-    fell = _fell(old, new)
-    if new.series < old.series and not (fell and _count(new) < _count(old)):
+    if new.series < old.series and (_count(new) >= _count(old) or _same_registry(old, new)):
         return Interruption.SeriesVanishing
-    if fell:
+    if _fell(old, new):
         return Interruption.SeparateRegistries
     if _count(new) > _count(old) and not any(total for _, total in new.kinds.values()):
         return Interruption.NoTimeRecorded
@@ -78,6 +77,14 @@ def interruption(
 
 def _count(reading: Reading) -> float:
     return sum(count for count, _ in reading.kinds.values())
+
+
+def _same_registry(old: Reading, new: Reading) -> bool:
+    """Whether what is left shows that series only expired."""
+    if old.created and new.created:
+        return old.created == new.created
+    kept = old.kinds.keys() & new.kinds.keys()
+    return bool(kept) and all(new.kinds[kind][0] >= old.kinds[kind][0] for kind in kept)
 
 
 def _fell(old: Reading, new: Reading) -> bool:

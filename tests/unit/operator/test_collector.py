@@ -85,6 +85,18 @@ async def test_a_container_that_restarts_now_and_then_is_not_taken_for_several_p
     assert judged == 23 - 3 * (1 + abs(lag))
 
 
+@pytest.mark.parametrize(
+    ("metric", "created"), [({"group_by": ["a"]}, ""), ({}, 'job_seconds_created{a="usual"} 1.8e9\n')]
+)
+async def test_a_series_that_expires_now_and_then_costs_one_window_each_time(metric, created):
+    collection, judged = Collection(metric), 0
+    for minute in range(30):
+        burst = totals(30, 30, labels='a="rare"') if minute % 10 < 5 else ""
+        collected = await collection.step(totals(minute, minute, labels='a="usual"') + created + burst)
+        judged += bool(collected.windows)
+    assert (judged, collected.metrics.status) == (29 - 3, "True")
+
+
 async def test_rounding_in_an_idle_sum_is_no_fall():
     collection = Collection()
     seen = [await collection.step(totals(3, total)) for total in [0.1 + 0.2 + 0.3, 0.3 + 0.2 + 0.1] * 3]

@@ -36,7 +36,8 @@ class Targets:
     def _closest(self, pod: str, values: TargetValues) -> TargetValues | None:
         """With honor_labels, the application's values replace the target's, so the match may be partial."""
         known = self._by_instance.get(values[TARGET_LABELS.index("instance")]) or self._by_pod.get(pod, set())
-        return min(known, key=lambda target: (_differences(target, values), target), default=None)
+        # Of two targets that both fit, the one with fewer labels is another scrape.
+        return min(known, key=lambda target: (_differences(target, values), target.count(""), target), default=None)
 
 
 def _differences(target: TargetValues, values: TargetValues) -> int:
