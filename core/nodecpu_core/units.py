@@ -86,6 +86,7 @@ _COMMON_UNITS: tuple[TimeUnit, ...] = ("seconds", "milliseconds", "microseconds"
 # Some real program shows each sign below, so one sign never rules a unit out.
 _SIGNS_TO_RULE_OUT = 2
 _BUSY_CORES = 0.1
+_IDLE_CORES = 0.02  # what a runtime can use by itself
 
 
 def from_figures(figures: Figures) -> TimeUnit | None:
@@ -133,6 +134,6 @@ def _too_short(seconds: float, figures: Figures) -> dict[str, bool]:
         "a message takes under 10 microseconds": mean < 1e-5,
         "the first bucket ends below 0.1 ms": chosen and bounds[0] < 0.99e-4,
         "the last bucket ends below 0.2 s": chosen and bounds[-1] < 0.2,
-        "the messages explain under a tenth of the CPU time": at_once < cores / 10,
+        "the messages explain under a tenth of the CPU time": cores >= _IDLE_CORES and at_once < cores / 10,
         "the messages explain none of a busy pod's CPU time": cores >= _BUSY_CORES and at_once < cores / 300,
     }

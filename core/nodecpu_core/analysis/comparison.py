@@ -70,7 +70,7 @@ class Cohort(dict[tuple[Column, int], float]):
     @cached_property
     def since_jump(self) -> int:
         """How many samples ago all of them had jumped."""
-        return max([pod.history.since_jump for pod in self.pods])
+        return max(1, *[pod.history.since_jump for pod in self.pods])
 
     def squared_residuals(self, span: int, most: float) -> float:
         """How far its pods' timings lie from their centre, with none counting as farther than `most`."""
@@ -90,6 +90,14 @@ class Cohort(dict[tuple[Column, int], float]):
         """The gap that comes of all the time in which it wanted a CPU and had none."""
         lost = self[BUSY_SHARE, span] - exp(self[CPU_SHARE, span])
         return -log1p(-min(lost / self[BUSY_SHARE, span] * self.cpu_bound_share(span), 0.99)) if lost > 0 else 0.0
+
+    def in_flight(self, span: int) -> float:
+        """How many messages it has in hand, on average."""
+        return self[CORES, span] / exp(self[CPU_SHARE, span])
+
+    def busy_cores(self, span: int) -> float:
+        """How many cores it uses or waits for."""
+        return self[BUSY_SHARE, span] * self.in_flight(span)
 
     def cpu_bound_share(self, span: int) -> float:
         """The share of a message's time in which it wants a CPU. Where that is not known, all of it may be."""
@@ -140,10 +148,17 @@ class Comparison:
         Workers that take turns on one core or lock all wait for it. Their time then grows in step with its demand.
         """
         share, busy = self.peers.cpu_bound_share(self.span), self.peers[BUSY_SHARE, self.span]
-        in_flight = self.peers[CORES, self.span] / exp(self.peers[CPU_SHARE, self.span])
-        queued = min(in_flight, 1 / max(1 - busy * in_flight, 0.01))
+        queued = min(self.peers.in_flight(self.span), 1 / max(1 - self.peers.busy_cores(self.span), 0.01))
         in_step = log(self.slow[BUSY_SHARE, self.span] / busy) <= self.gap * self.limits.explained_share
         return min(1.0, share * queued) if queued > 1 and in_step else share
+
+    @cached_property
+    def unqueued_gap(self) -> float:
+        """The gap less what a longer queue adds. A timer that includes the queue multiplies a busy pod's slowdown."""
+        own, usual = self.slow.busy_cores(self.span), self.peers.busy_cores(self.span)
+        own = min(own, usual * exp(self.difference(self.signal)), 0.97)
+        queued = own > usual and self.peers.cpu_bound_share(self.span) >= (1 - usual) * self.limits.holding
+        return max(self.gap - log((1 - usual) / (1 - own)), self.gap / 10) if queued else self.gap
 
     def felt(self, gap: float) -> float:
         """The gap in a message's time, when its work on the CPU is stretched by `gap`."""

@@ -28,8 +28,8 @@ def explain(detector: Detector, name: str, held: Signal | None) -> list[Trial]:
     pods = next((pods for pods in detector.revisions() if history in pods), None)
     if pods is None:
         why = (
-            f"it has {counted(history.samples, 'sample')}, and it and another pod of its revision each need "
-            f"{limits.lasting_samples}, the last of them within {limits.idle_windows} windows"
+            f"it has {counted(history.samples, 'sample')} beside a peer; it and another pod of its revision need "
+            f"{limits.lasting_samples} each, the last of them within {limits.idle_windows} windows"
         )
         return [Trial("any signal", history.samples, [Ruling("has_peers", False, why)])]
     revision = detector.compared([Cohort(pod) for pod in pods])
@@ -44,7 +44,7 @@ def explain(detector: Detector, name: str, held: Signal | None) -> list[Trial]:
 
 def _trial(revision: Revision, pod: Cohort, signal: Signal, span: int, strictness: float) -> Trial:
     if (c := revision.compare(pod, signal, span, strictness)) is None:
-        why = "is not measured" if isnan(pod[signal, span]) else "is no worse than for the pods that set the standard"
+        why = "is not measured" if isnan(pod[signal, span]) else "is about as good as the best among its peers"
         found = [Ruling("has_peers", False, f"its {signal.name} {why}")]
     else:
         others = f", with {counted(len(c.slow.pods) - 1, 'more pod')} on like nodes" if len(c.slow.pods) > 1 else ""

@@ -68,6 +68,8 @@ class PodHistory:
         if (window.speed and window.benchmark != self.benchmark) or window.unit_unknown != self.last.unit_unknown:
             self.benchmark, self.samples = window.benchmark if window.speed else self.benchmark, 0
             del self._rows[:]  # figures on two scales cannot be averaged
+        if (window.limit_cores, window.request_cores) != (self.last.limit_cores, self.last.request_cores):
+            self.since_jump = 0  # advice must not pair old samples with a new limit
         self.last, before, self._unfinished = window, self._unfinished, None
         if not (_is_possible(window) and window.age_seconds > limits.warm_up_windows * window.seconds):
             return None
@@ -146,7 +148,7 @@ class Levels:
                 if _plausible(part.count, part.sum_seconds):
                     kinds.setdefault(kind, []).append((pod, log(part.sum_seconds / part.count), part.count))
         # A recent level serves a pod that is alone in finishing a kind of job, but never for long enough to blame it.
-        self._known = {kind: known for kind, known in self._known.items() if tick - known[1] < limits.lasting_samples}
+        self._known = {kind: known for kind, known in self._known.items() if tick - known[1] <= limits.spans[0]}
         for kind, parts in kinds.items():
             if len(parts) > 1:
                 # Each pod votes net of its usual gap, so that the level stays put when a slow pod comes or goes.

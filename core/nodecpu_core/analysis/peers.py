@@ -10,10 +10,10 @@ from nodecpu_core.analysis.signals import CLOCK, LOAD, TIMING, Kind, Signal
 from nodecpu_core.analysis.thresholds import Thresholds
 
 
-def _lowest(pods: Sequence[Cohort], figure: Callable[[Cohort], float], width: float, part: int = 20) -> list[Cohort]:
-    """The pods near the low end, which is read one `part` of the way up so that a fleet's flukes do not set it."""
+def _lowest(pods: Sequence[Cohort], figure: Callable[[Cohort], float], width: float, rank: int) -> list[Cohort]:
+    """The pods up to `width` above the one at `rank` from the low end, so that flukes do not set the standard."""
     known = [(value, pod) for pod in pods if not isnan(value := figure(pod))]
-    end = sorted([value for value, _ in known])[(len(known) - 1) // part] if known else 0
+    end = sorted([value for value, _ in known])[rank * len(known) // len(pods)] if known else 0
     return [pod for value, pod in known if value <= end + width]
 
 
@@ -42,7 +42,9 @@ class Revision:
                 width += min([value for pod in pods if (value := pod[signal, span]) >= 0], default=0) / 3
             else:
                 width = max(self._limits.large_gap, self._limits.tolerance)
-            found = _lowest(pods, lambda pod: pod[signal, span], width, 2 if signal is LOAD else 20)
+            # One pod that fails fast, or serves only health checks, does not make four others slow.
+            rank = max((len(pods) - 1) // (2 if signal is LOAD else 20), signal is TIMING and len(pods) > 4)
+            found = _lowest(pods, lambda pod: pod[signal, span], width, rank)
             self._calm[key] = {pod.history for pod in found}
         return self._calm[key]
 

@@ -45,7 +45,10 @@ def signalled(c: Comparison) -> Answer:
     if isnan(c.predicted):
         return False, f"{c.signal.name} is not measured on both sides"
     least = _least_signal(c)
-    return c.predicted >= least, f"{c.signal.name} differs by {percent(c.predicted)}, and {percent(least)} is needed"
+    return (
+        c.predicted >= least,
+        f"{c.signal.name} predicts a gap of {percent(c.predicted)}, and {percent(least)} is needed",
+    )
 
 
 def stands_out(c: Comparison) -> Answer:
@@ -59,7 +62,7 @@ def stands_out(c: Comparison) -> Answer:
 
 def explains_gap(c: Comparison) -> Answer:
     """Otherwise most of the gap is something else."""
-    share = c.predicted / c.gap
+    share = c.predicted / c.unqueued_gap
     return share >= c.limits.explained_share * c.strictness, f"{c.signal.name} accounts for {share:.0%} of the gap"
 
 
@@ -75,15 +78,18 @@ def on_cpu(c: Comparison) -> Answer:
         return True, "CPU time is not measured"
     # A pod that also polls uses more CPU time than its messages take, and that hides their rise.
     share = max(c.felt_share, 0 if c.slow.history.last.unit_unknown else exp(c.peers[CPU_SHARE, c.span]))
-    extra, least = share * expm1(more), expm1(max(c.gap / 2 * c.strictness, _least_gap(c) * c.limits.unfaded_share))
+    extra, least = (
+        share * expm1(more),
+        expm1(max(c.unqueued_gap / 2 * c.strictness, _least_gap(c) * c.limits.unfaded_share)),
+    )
     return extra >= least, f"more CPU time for each message accounts for a gap of {extra:.0%}"
 
 
 def not_own_load(c: Comparison) -> Answer:
     """A limit that would do for a fair share of the messages is not the cause."""
     enough = c.signal is THROTTLING and not (c.slow.history.last.limit_cores or nan) <= c.peers[CORES, c.span]
-    own_load = enough and c.difference(LOAD) >= c.limits.load_gap
-    return not own_load, f"its load is {exp(c.difference(LOAD)):.1f} times its peers'"
+    load = max(c.over(span).difference(LOAD) for span in c.limits.spans if span <= c.span)
+    return not (enough and load >= c.limits.load_gap), f"its load is {exp(load):.1f} times its peers'"
 
 
 def beyond_chance(c: Comparison) -> Answer:
@@ -117,7 +123,7 @@ def not_fading(c: Comparison) -> Answer:
     short, usual, _ = c.limits.spans
     recent = c.over(usual if min(c.span, c.slow.samples) > 2 * usual else short)
     left = min(recent.gap / c.gap, recent.predicted / c.predicted)
-    return left >= c.limits.unfaded_share, f"{left:.0%} of the gap is left in the latest samples"
+    return left >= c.limits.unfaded_share, f"{min(left, 1):.0%} of the gap is left in the latest samples"
 
 
 def is_new(c: Comparison) -> Answer:
@@ -135,7 +141,8 @@ def is_behind(c: Comparison, pod: Cohort) -> Answer:
     """The pod itself must share in the gap of the pods on like nodes, and its present gap must fit the cause."""
     own = replace(c, slow=pod).latest()
     least = c.limits.tolerance * c.strictness * (0.8 if _across_models(c) else 0.5)
-    fits = not c.signal.measure or own.predicted >= own.gap * c.limits.explained_share * c.strictness
+    needed = own.unqueued_gap * c.limits.explained_share * c.strictness if c.signal.measure else 0
+    fits = own.predicted >= max(needed, _least_signal(c) / c.strictness * c.limits.holding)
     why = f"over its last {min(own.span, pod.history.samples)} samples its own gap is {percent(own.gap)}"
     return own.gap >= least and fits, why + f", of which {c.signal.name} accounts for too little" * (not fits)
 

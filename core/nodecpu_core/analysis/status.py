@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from math import expm1, isfinite, isnan
+from heapq import nsmallest
+from math import exp, expm1, isfinite, isnan
 from statistics import covariance, median
 
 from nodecpu_core.analysis.comparison import Cohort, Comparison
@@ -15,7 +16,7 @@ from nodecpu_core.verdict import MAX_LISTED, NODE_CAUSES, Cause, MonitorStatus, 
 
 _CAUSES: dict[Cause, str] = {
     "SlowerCpu": "on a slower CPU",
-    "NodeContention": "competing for the node's CPUs",
+    "NodeContention": "short of CPU time on the node",
     "Throttled": "held back by the CPU limit",
     "UnevenLoad": "given more than a fair share of the messages",
     "Unexplained": "for a reason that cannot be put down to the node or the CPU limit",
@@ -55,7 +56,7 @@ class Assessment:
         if history := self._detector.pods.get(name):
             fields |= {"node": history.last.node, "cpu_class": history.last.cpu_class}
         if pod := self._pods.get(name):
-            last, span = pod.history.last, min(self._span, pod.history.since_jump)
+            last, span = pod.history.last, min(self._span, pod.since_jump)
             fields["cpu_millicores"] = _whole(pod[CORES, span], 1000)
             fields["mean_seconds"] = None if last.unit_unknown else float(f"{pod[SECONDS, span]:.3g}")
             fields["variability_percent"] = _whole(pod[VARIABILITY, span])
@@ -67,7 +68,7 @@ class Assessment:
         """Complete but for `pods` and `conditions`."""
         detector, verdict = self._detector, self._detector.verdict
         figures = self._figures() if verdict != "Collecting" and self._replicas else {}
-        remarks = self._skew() + " Every pod is held back by its CPU limit." * detector.all_throttled
+        remarks = self._skew() + self._outlier() + " Every pod is held back by its CPU limit." * detector.all_throttled
         return MonitorStatus(
             verdict=verdict,
             summary=(self._collecting() if verdict == "Collecting" else self._sentence(figures)) + remarks,
@@ -85,7 +86,7 @@ class Assessment:
 
     def _figures(self) -> dict[str, int | None]:
         limits, pods = self._detector.limits, self._replicas
-        span = min(self._span, *(pod.history.since_jump for pod in pods))
+        span = min(self._span, *(pod.since_jump for pod in pods))
         times = [pod[TIMING, span] for pod in pods]
         signals = [s for s in CPU_SIGNALS if s.cause in NODE_CAUSES and not any(isnan(p[s, span]) for p in pods)]
         share = None
@@ -113,9 +114,9 @@ class Assessment:
         text = "No pod is found slow."
         if (spread := figures.get("spread")) is not None:
             text += f" The replicas lie within {spread}%, and a gap under {figures['detectable']}% could go unseen."
-        new, idle = len(detector.new_pods()), sum(map(detector.is_idle, detector.pods.values()))
-        left_out = [counted(new, "new pod")] * bool(new) + [f"{counted(idle, 'pod')} without messages"] * bool(idle)
-        return text + (f" That leaves out {' and '.join(left_out)}." if left_out else "")
+        if left_out := len(detector.pods) - sum(pod.judged for pods in detector.revisions() for pod in pods):
+            text += f" That leaves out {counted(left_out, 'pod')}: new, idle, restarting or alone in a revision."
+        return text
 
     def _collecting(self) -> str:
         detector, limits = self._detector, self._detector.limits
@@ -141,6 +142,16 @@ class Assessment:
         if not self._detector.limits.load_gap <= gap < 30 or busiest.history.last.pod in self._detector.findings:
             return ""
         return f" {busiest.history.last.pod} gets {times_the_load(busiest, gap)} as its peers."
+
+    def _outlier(self) -> str:
+        if len(self._replicas) < 3:
+            return ""
+        fastest, following = nsmallest(2, self._replicas, key=lambda pod: pod[TIMING, self._span])
+        gap = following[TIMING, self._span] - fastest[TIMING, self._span]
+        if gap < 2 * self._detector.limits.sudden_gap:
+            return ""
+        name = fastest.history.last.pod
+        return f" {name} is {exp(gap):.0f} times as fast as the rest; check that it does the same work."
 
     def _advice(self) -> Sequence[str]:
         detector, steps = self._detector, dict[object, str]()

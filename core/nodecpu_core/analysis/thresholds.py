@@ -43,7 +43,7 @@ class Thresholds:
     """The least share of a gap that its cause must account for, and of lost time that messages must show."""
     unfaded_share: float = 0.75
     """The share of a gap that must be left in the latest samples."""
-    standard_errors: float = 2.8
+    standard_errors: float = 2.9
     """How far from zero the evidence must lie."""
     timing_part: float = 1 / 4
     signal_part: float = 1 / 8

@@ -1,12 +1,12 @@
 """A finding, and the sentences that go with it."""
 
 import re
-from dataclasses import dataclass, replace
-from math import ceil, exp, expm1, isnan
+from dataclasses import dataclass
+from math import ceil, exp, expm1, inf, isnan
 
 from nodecpu_core.analysis.comparison import Cohort, Comparison
 from nodecpu_core.analysis.history import CORES, CPU_SHARE, SECONDS
-from nodecpu_core.analysis.signals import CPU_SIGNALS, THROTTLING, WAITING, Signal
+from nodecpu_core.analysis.signals import CPU_SIGNALS, LOAD, SIGNALS, THROTTLING, TIMING, Kind, Signal
 from nodecpu_core.formats import counted, duration, millicores, percent, timestamp
 from nodecpu_core.verdict import Cause, Reason
 
@@ -55,7 +55,19 @@ def describe(c: Comparison, time: float) -> Finding:
     )
     head = f"{percent(c.gap)} slower than {counted(len(c.peers.pods), 'peer')}{times}"
     evidence, advice = f"{head}; {c.signal.evidence.format(fields)}", c.signal.advice.format(fields)
+    if others := [signal.name for signal in SIGNALS if signal not in (c.signal, TIMING) and _may_add(c, signal)]:
+        evidence += f"; {' and '.join(others)} may {'account for some of' if c.signal is TIMING else 'add to'} that"
     return Finding(c.signal.cause, c.signal.reason, expm1(c.gap), evidence, advice, c.signal, time)
+
+
+def _may_add(c: Comparison, signal: Signal) -> bool:
+    difference = c.difference(signal)
+    if signal.kind is Kind.LOST_TIME:  # waiting can read several times too low for a pool of threads on many CPUs
+        return difference >= max(c.limits.like_gap, c.peers[signal, c.span])
+    if signal is LOAD:
+        return difference >= c.limits.load_gap * c.limits.holding
+    one_scale = c.slow.history.benchmark == c.peers.history.benchmark
+    return one_scale and difference * c.peers.cpu_bound_share(c.span) >= c.limits.tolerance
 
 
 def _rounded_up(cores: float) -> str:
@@ -108,14 +120,16 @@ class Fields:
             return f"A CPU request would have to be about {factor} times the present one to end it."
         if request == 0:
             return "They have no CPU request, so they get only what others leave: give them one, and ask again."
-        wanted, most = request * factor, (cpus or _USUAL_NODE_CPUS) / 2
-        change = f"the CPU request from {millicores(request)} to {_rounded_up(min(wanted, most))}"
-        change += ", and the limit with it" if min(wanted, most) > (self._window.limit_cores or 1e6) else ""
-        if wanted <= most:
-            return f"Or raise {change}."
-        left = waiting * c.felt_share * request / most
-        partly = f" Raising {change}, would leave about {left:.0%}." if most >= 2 * request else ""
-        return f"No request that the node has room for would end it.{partly}"
+        wanted = min(request * factor, most := (cpus or _USUAL_NODE_CPUS) / 2)
+        if wanted < 2 * request:
+            return "They already request much of the node, so a larger request would hardly help."
+        with_limit = ", with a limit as high," if wanted > (self._window.limit_cores or wanted) else ""
+        change = f"Raising the CPU request from {millicores(request)} to {_rounded_up(wanted)}{with_limit} would"
+        if wanted < most:
+            return f"{change} also end it."
+        return (
+            f"{change} take half the node, and cut the slowdown to about {waiting * c.felt_share * request / most:.0%}."
+        )
 
     @property
     def _burns_cpu(self) -> bool:
@@ -129,18 +143,13 @@ class Fields:
         missing = [signal.name for signal in CPU_SIGNALS if not signal.reason and isnan(c.difference(signal))]
         if missing := missing or ["node speed on one scale"] * (c.slow.history.benchmark != c.peers.history.benchmark):
             return f"without figures for {' or '.join(missing)}, the cause on its node, {self.node}, cannot be told"
-        likely = [signal.name for signal in CPU_SIGNALS if replace(c, signal=signal).predicted >= c.gap / 2]
-        # Waiting can read several times too low for a pool of threads on many CPUs.
-        if c.slow[WAITING, c.span] > 3 * c.peers[WAITING, c.span] + c.limits.like_gap / 2 and not self._burns_cpu:
-            likely.append(WAITING.name)
-        if likely:
-            return f"{likely[0]} on its node, {self.node}, may account for that, but the evidence is too weak to say so"
         if self._burns_cpu:
-            more = percent(c.gap + c.difference(CPU_SHARE))
-            return f"the time goes on the CPU: it uses {more} more for each message, which its node does not explain"
+            return (
+                f"the time goes on the CPU, of which it uses {percent(c.gap + c.difference(CPU_SHARE))} more a message"
+            )
         if self._window.unit_unknown:
             return "the metric's unit is not known, so the cause cannot be told"
-        return f"the time goes off the CPU, and throttling and waiting on its node, {self.node}, do not account for it"
+        return "the time goes off the CPU"
 
     @property
     def where_to_look(self) -> str:
@@ -162,5 +171,5 @@ def times_the_load(pod: Cohort, gap: float) -> str:
 def raise_limit(pod: Cohort, span: int) -> str:
     if not 0 < (limit := pod.history.last.limit_cores or 0) < 1e6:
         return "Raise the CPU limit, or remove it."
-    wanted = _rounded_up(_LIMIT_HEADROOM * limit * exp(pod[THROTTLING, span]))
+    wanted = _rounded_up(min(_LIMIT_HEADROOM * limit * exp(pod[THROTTLING, span]), pod.history.last.node_cpus or inf))
     return f"Raise the CPU limit from {millicores(limit)} to about {wanted}, or remove it."

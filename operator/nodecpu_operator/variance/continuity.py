@@ -22,6 +22,8 @@ class Interruption(Enum):
         "or choose one job with metric.matchLabels"
     )
     SeriesVanishing = "drops series of the metric in each window; stop it expiring them, or shorten spec.window"
+    FellWithFewerSeries = "has either expired a series or served another registry"
+    """Never shown: series expire now and then, while scrapes jump between registries all the time."""
     SamplesTooFarApart = "has samples that are out of order or over 5 minutes apart; scrape it more often"
     NoTimeRecorded = "counts messages but records no time for them; check metric.name, or record fractions of its unit"
     SeparateRegistries = (
@@ -32,26 +34,36 @@ class Interruption(Enum):
 
 
 class Continuity:
-    __slots__ = ("_last", "_separate", "_windows_interrupted", "_windows_since_fall", "_windows_since_restart")
+    __slots__ = (
+        "_lasting", "_separate", "_windows_clean", "_windows_interrupted",
+        "_windows_since_fall", "_windows_since_loss", "_windows_since_restart",
+    )  # fmt: skip
 
     def __init__(self) -> None:
-        self._last: Interruption | None = None
-        self._windows_interrupted = 0
-        self._windows_since_fall = self._windows_since_restart = math.inf
+        self._lasting: Interruption | None = None
+        self._windows_interrupted = self._windows_clean = 0
+        self._windows_since_fall = self._windows_since_loss = self._windows_since_restart = math.inf
         self._separate = False
 
     def admit(self, interruption: Interruption | None, *, any_container_restarted: bool) -> bool:
         """Take how one window went, and say whether it may be judged."""
         self._windows_since_fall += 1
         self._windows_since_restart += 1
+        self._windows_since_loss += 1
+        if interruption is Interruption.FellWithFewerSeries:
+            again = self._separate or min(self._windows_since_loss, self._windows_since_fall) <= _LASTING_WINDOWS + 1
+            interruption = Interruption.SeparateRegistries if again else Interruption.SeriesVanishing
+            self._windows_since_loss = 0
         # The pod's status and its metric tell of a restart at different times, and either may be first.
         if any_container_restarted:
             self._windows_since_restart = 0
             self._windows_since_fall = self._windows_since_fall if self._separate else math.inf
         if interruption is Interruption.SeparateRegistries and self._windows_since_restart <= _RESTART_LAG_WINDOWS:
             interruption = Interruption.Restarting
-        self._last = interruption
         self._windows_interrupted = self._windows_interrupted + 1 if interruption else 0
+        self._windows_clean = 0 if interruption else self._windows_clean + 1
+        if self._windows_interrupted >= _LASTING_WINDOWS or self._windows_clean >= _LASTING_WINDOWS:
+            self._lasting = interruption
         # One fall is a process that restarted inside its container.
         if interruption is Interruption.SeparateRegistries:
             self._separate |= self._windows_since_fall <= _SECOND_FALL_WITHIN_WINDOWS
@@ -62,6 +74,5 @@ class Continuity:
 
     @property
     def problem(self) -> SourceError | None:
-        lasting = self._last if self._windows_interrupted >= _LASTING_WINDOWS else None
-        cause = Interruption.SeparateRegistries if self._separate else lasting
+        cause = Interruption.SeparateRegistries if self._separate else self._lasting
         return SourceError(cause.name, cause.value) if cause else None

@@ -68,6 +68,8 @@ def interruption(
         return Interruption.SamplesTooFarApart
     if new.series < old.series and (_count(new) >= _count(old) or _same_registry(old, new)):
         return Interruption.SeriesVanishing
+    if new.series < old.series and not (old.created and new.created):
+        return Interruption.FellWithFewerSeries
     if _fell(old, new):
         return Interruption.SeparateRegistries
     if _count(new) > _count(old) and not any(total for _, total in new.kinds.values()):

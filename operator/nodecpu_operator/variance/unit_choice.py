@@ -61,7 +61,9 @@ class UnitChoice:
         )
         self._windows_against = self._windows_against + 1 if against else 0
         if self._inferred is None or self._windows_against >= _WINDOWS_TO_DROP:
-            self._inferred, self._windows_against, self._busy_when_inferred = suggested, 0, busy
+            # One window without a unit lies between two units, so that no history mixes them.
+            self._inferred = None if self._inferred else suggested
+            self._windows_against, self._busy_when_inferred = 0, busy
         elif suggested == self._inferred:
             self._busy_when_inferred = max(self._busy_when_inferred, busy)
         self._unsettled = self._inferred is None

@@ -17,6 +17,7 @@ class Workers:
     def __init__(self, spec: MonitorSpec) -> None:
         self._spec = spec
         self._cpu_seconds: dict[str, float] = {}
+        self._busy: list[str] = []
 
     def observe(self, used: Iterable[tuple[str, float]]) -> None:
         """Take one window's CPU seconds, each with its container's name."""
@@ -36,7 +37,9 @@ class Workers:
         total = sum(self._cpu_seconds.get(name, 0) for name in names)
         if not total:
             return [name for name in names if not pod.is_down(name)] or names
-        busy = [name for name in names if self._cpu_seconds.get(name, 0) >= _WORKER_SHARE * total]
+        # A worker stays one down to half the share, so that the counters' scope does not flap.
+        least = {name: _WORKER_SHARE * total / (2 if name in self._busy else 1) for name in names}
+        self._busy = busy = [name for name in names if self._cpu_seconds.get(name, 0) >= least[name]]
         return [serving] if serving in busy else busy or names
 
     def problems(self, pods: Iterable[Pod]) -> list[SourceError]:

@@ -49,7 +49,8 @@ def change(pods, **changes):
 
 
 class Simulation:
-    def __init__(self, pods, *, seed=1, seconds=60, tolerance_percent=7, workload="shop/consumers"):
+    def __init__(self, pods, *, seed=1, seconds=60, tolerance_percent=7, workload="shop/consumers", load_noise=0.15):
+        self.load_noise = load_noise
         self.pods = list(pods)
         self.random = random.Random(seed)
         self.seconds = seconds
@@ -88,7 +89,7 @@ class Simulation:
 
     def step(self):
         self.tick += 1
-        load = self._noise(0.15)
+        load = self._noise(self.load_noise)
         time, departed, self._departed = self.tick * self.seconds, self._departed, []
         gone = [Window.departure(self.workload, name, time, self.seconds) for name in departed]
         return gone + [self._window(pod, load) for pod in self.pods]

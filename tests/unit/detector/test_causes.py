@@ -143,6 +143,24 @@ def test_slower_nodes_do_not_matter_to_pods_that_wait_on_io(workers):
     assert Simulation(pods).run(300).changes == []
 
 
+@each_fault
+@pytest.mark.parametrize("busy", [0.35, 0.7])
+def test_a_timer_that_includes_the_queue_hides_no_cause(busy, fault, cause):
+    simulation = Simulation(change(fleet(4, 1, **fault), io=0, luck=1, messages=busy * 60 / 0.09), load_noise=0)
+    for _ in range(40):
+        windows = simulation.step()
+        for window in windows:
+            window.sum_seconds /= 1 - min(0.97, window.sum_seconds / window.seconds)
+        simulation.detector.observe(windows)
+    assert simulation.causes == {"p0": cause}
+
+
+def test_a_load_that_comes_with_throttling_keeps_one_cause():
+    simulation = Simulation(change(fleet(5), messages=50, fields={"limit_cores": 0.3})).run(60)
+    change(simulation.pods[:1], messages=200, throttled=1)
+    assert simulation.run(80).opened == {("p0", "UnevenLoad")}
+
+
 def test_polling_does_not_turn_a_farther_zone_into_a_slower_cpu():
     pods = change(fleet(6), cpu=0.002, io=0.1, messages=100, idle_cores=0.3)
     change(pods[:3], io=0.13, slowness=1.3, model="slow")

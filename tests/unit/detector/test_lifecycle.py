@@ -41,7 +41,7 @@ def test_a_slow_pod_that_is_replaced_on_its_node_is_never_even():
 def test_an_even_verdict_says_which_pods_it_leaves_out():
     simulation = Simulation(fleet(4)).run(30)
     simulation.pods.append(Pod("new", "n0", age=0))
-    assert (simulation.run(3).status.verdict, simulation.status.summary[-26:]) == ("Even", "That leaves out 1 new pod.")
+    assert (simulation.run(3).status.verdict, "That leaves out 1 pod" in simulation.status.summary) == ("Even", True)
     simulation.pods += [Pod(f"new{i}", "n0", age=0) for i in range(3)]
     assert simulation.run(1).status.verdict == "Collecting"
 

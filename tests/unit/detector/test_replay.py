@@ -154,7 +154,7 @@ def test_json_output_from_a_file_as_windows_saves_it(tmp_path):
     assert workload == {
         "workload": "shop/consumers",
         "verdict": "UnevenNodeCpu",
-        "summary": "1 pod is slow: competing for the node's CPUs.",
+        "summary": "1 pod is slow: short of CPU time on the node.",
         "verdicts": [{"verdict": "Collecting", "from": 60}, {"verdict": "UnevenNodeCpu", "from": 720}],
     }
     assert json.loads(nodecpu(path, "-o", "json", "--tolerance-percent", "60")[1])["findings"] == []

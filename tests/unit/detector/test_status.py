@@ -64,8 +64,8 @@ def test_each_cause_has_its_evidence_and_advice(fault, verdict, evidence, advice
 @pytest.mark.parametrize(
     ("request_cores", "cpus", "advice"),
     [
-        (0.1, 16, "Or raise the CPU request from 100m to 2200m, and the limit with it."),
-        (0.1, 2, "No request that the node has room for would end it. Raising the CPU request from 100m to 1000m"),
+        (0.1, 16, "from 100m to 2200m, with a limit as high, would also end it."),
+        (0.1, 2, "from 100m to 1000m would take half the node, and cut the slowdown to about 4%."),
         (0.0, 16, "They have no CPU request"),
         (None, None, "about 22 times the present one"),
     ],
@@ -77,7 +77,25 @@ def test_advice_on_a_request_has_a_figure(request_cores, cpus, advice):
 
 def test_waiting_that_may_read_low_is_not_denied():
     [pod, *_] = Simulation(fleet(4, 1, io=0.08, wait=0.06)).run(30).status.slowest_pods
-    assert (pod.cause, "waiting on its node, n0, may account for that" in pod.evidence) == ("Unexplained", True)
+    assert (pod.cause, "waiting may account for some of that" in pod.evidence) == ("Unexplained", True)
+
+
+def test_a_second_cause_is_mentioned():
+    evidence = Simulation(fleet(4, 1, wait=0.8, steal=0.3)).run(30).detector.findings["p0"].evidence
+    assert evidence.endswith("; steal may add to that")
+
+
+def test_old_samples_are_not_paired_with_a_new_limit():
+    simulation = Simulation(change(fleet(4, 1, throttled=0.2), fields={"limit_cores": 0.5})).run(30)
+    change(simulation.pods[:1], throttled=0, fields={"limit_cores": 0.8})
+    assert all("800m holds" not in str(simulation.run(1).status) for _ in range(12))
+
+
+@pytest.mark.parametrize("replicas", [5, 12, 30])
+def test_one_pod_that_fails_fast_makes_no_other_slow(replicas):
+    simulation = Simulation(fleet(replicas, 1, work=0.05, messages=500)).run(40)
+    assert simulation.changes == []
+    assert re.search(r"p0 is (19|2[01]) times as fast as the rest", simulation.status.summary)
 
 
 def test_a_large_skew_is_mentioned_where_times_are_equal():
@@ -128,7 +146,7 @@ def test_a_pod_that_finishes_no_messages_is_left_out_and_shows_no_old_figures():
     simulation = Simulation(fleet(4)).run(30)
     simulation.pods[0].messages = 0
     status = simulation.run(40).status
-    assert status.summary.endswith("That leaves out 1 pod without messages.")
+    assert status.summary.endswith("That leaves out 1 pod: new, idle, restarting or alone in a revision.")
     assert "p0" not in [pod.name for pod in status.slowest_pods]
 
 

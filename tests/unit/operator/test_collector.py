@@ -86,7 +86,7 @@ async def test_a_container_that_restarts_now_and_then_is_not_taken_for_several_p
 
 
 @pytest.mark.parametrize(
-    ("metric", "created"), [({"group_by": ["a"]}, ""), ({}, 'job_seconds_created{a="usual"} 1.8e9\n')]
+    ("metric", "created"), [({"group_by": ["a"]}, ""), ({}, 'job_seconds_created{a="usual"} 1.8e9\n'), ({}, "")]
 )
 async def test_a_series_that_expires_now_and_then_costs_one_window_each_time(metric, created):
     collection, judged = Collection(metric), 0
@@ -95,6 +95,23 @@ async def test_a_series_that_expires_now_and_then_costs_one_window_each_time(met
         collected = await collection.step(totals(minute, minute, labels='a="usual"') + created + burst)
         judged += bool(collected.windows)
     assert (judged, collected.metrics.status) == (29 - 3, "True")
+
+
+async def test_two_registries_with_different_series_are_not_taken_for_expiry():
+    collection = Collection()
+    for minute in range(1, 12):
+        more = totals(5 * minute, minute, labels='a="second"') if minute % 2 else ""
+        collected = await collection.step(totals(minute, minute, labels='a="first"') + more)
+    assert (collected.metrics.reason, collected.windows) == ("SeparateRegistries", [])
+
+
+async def test_one_clean_window_does_not_end_a_condition():
+    collection, reasons, lost = Collection(), [], 0
+    for minute in range(18):
+        lost += minute % 6 != 5
+        page = "".join(totals(1 + 1000 * minute * (n == 0), 1 + minute, labels=f'a="{n}"') for n in range(20 - lost))
+        reasons.append((await collection.step(page)).metrics.reason)
+    assert set(reasons[5:]) == {"SeriesVanishing"}
 
 
 async def test_rounding_in_an_idle_sum_is_no_fall():

@@ -138,20 +138,24 @@ async def test_a_unit_that_the_figures_keep_ruling_out_is_given_up():
     await load.minute(0, 0)
     assert means(await load.minute(3, 200)) == {(72, False)}
     seen = [means(await load.minute(750, 54)) for _ in range(12)]
-    assert seen == [{(72, False)}] * 9 + [{(0.072, False)}] * 3
+    assert seen == [{(72, False)}] * 9 + [{(72, True)}] + [{(0.072, False)}] * 2
 
 
 async def test_a_unit_from_a_pod_that_was_all_but_idle_must_be_borne_out_by_real_work():
     collection = Collection({"name": "t"})
 
     async def after(minutes):
-        """Health checks of 0.5 ms beside a runtime's own CPU use, and then a job of 72 ms each second."""
+        """Health checks of 0.5 ms beside a runtime's own 30m of CPU, and then a job of 72 ms each second."""
         page = totals(6 + 60 * minutes, 3 + 72 * 60 * minutes, "t")
-        return await collection.step(page, {"cpu_seconds": 0.3 + 1.5 * minutes, "pressure_seconds": 0})
+        return await collection.step(page, {"cpu_seconds": 1.8 + 1.5 * minutes, "pressure_seconds": 0})
 
     await collection.step(totals(0, 0, "t"))
     seen = [await after(minutes) for minutes in range(12)]
     assert (means(seen[-1]), seen[-1].metrics.reason) == ({(72, True)}, "UnitUnknown")
+
+
+def test_an_idle_summary_has_no_unit():
+    assert units.from_figures(Figures(mean=0.5, busy=0.05, wanted_cores=0.005)) is None
 
 
 async def test_pods_that_state_different_units_get_none():

@@ -61,7 +61,8 @@ def names_query(metric: Metric, namespace: Matcher) -> str:
 
 def _matching(name: str, always: list[Matcher], wanted: dict[str, str], function: str) -> str:
     """`function` is applied to each selector, because timestamp() gives a sample's time only there."""
-    renamed = [(label, value) for label, value in wanted.items() if value and label in TARGET_LABELS]
+    clashing = {*TARGET_LABELS, *(label for label, _ in always)}
+    renamed = [(label, value) for label, value in wanted.items() if value and label in clashing]
     fixed = [*always, *(matcher for matcher in wanted.items() if matcher not in renamed)]
 
     def select(*more: Matcher) -> str:
