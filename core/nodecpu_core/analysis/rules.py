@@ -45,10 +45,8 @@ def signalled(c: Comparison) -> Answer:
     if isnan(c.predicted):
         return False, f"{c.signal.name} is not measured on both sides"
     least = _least_signal(c)
-    return (
-        c.predicted >= least,
-        f"{c.signal.name} predicts a gap of {percent(c.predicted)}, and {percent(least)} is needed",
-    )
+    why = f"{c.signal.name} predicts a gap of {percent(c.predicted)}, and {percent(least)} is needed"
+    return c.predicted >= least, why
 
 
 def stands_out(c: Comparison) -> Answer:
@@ -78,10 +76,8 @@ def on_cpu(c: Comparison) -> Answer:
         return True, "CPU time is not measured"
     # A pod that also polls uses more CPU time than its messages take, and that hides their rise.
     share = max(c.felt_share, 0 if c.slow.history.last.unit_unknown else exp(c.peers[CPU_SHARE, c.span]))
-    extra, least = (
-        share * expm1(more),
-        expm1(max(c.unqueued_gap / 2 * c.strictness, _least_gap(c) * c.limits.unfaded_share)),
-    )
+    extra = share * expm1(more)
+    least = expm1(max(c.unqueued_gap / 2 * c.strictness, _least_gap(c) * c.limits.unfaded_share))
     return extra >= least, f"more CPU time for each message accounts for a gap of {extra:.0%}"
 
 
@@ -120,10 +116,12 @@ def lasting(c: Comparison) -> Answer:
 
 def not_fading(c: Comparison) -> Answer:
     """The gap of a process that is warming up, or of a fault that has ended, is shrinking."""
-    short, usual, _ = c.limits.spans
+    short, usual, long = c.limits.spans
     recent = c.over(usual if min(c.span, c.slow.samples) > 2 * usual else short)
     left = min(recent.gap / c.gap, recent.predicted / c.predicted)
-    return left >= c.limits.unfaded_share, f"{min(left, 1):.0%} of the gap is left in the latest samples"
+    young = c.slow.history.last.age_seconds < long * c.slow.history.last.seconds
+    least = c.limits.unfaded_share_when_young if young else c.limits.unfaded_share
+    return left >= least, f"{min(left, 1):.0%} of the gap is left in the latest samples, and {least:.0%} is needed"
 
 
 def is_new(c: Comparison) -> Answer:

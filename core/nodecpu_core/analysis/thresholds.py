@@ -43,7 +43,9 @@ class Thresholds:
     """The least share of a gap that its cause must account for, and of lost time that messages must show."""
     unfaded_share: float = 0.75
     """The share of a gap that must be left in the latest samples."""
-    standard_errors: float = 2.9
+    unfaded_share_when_young: float = 0.92
+    """The same for a process that is younger than the longest span, and so may be warming up slowly."""
+    standard_errors: float = 2.8
     """How far from zero the evidence must lie."""
     timing_part: float = 1 / 4
     signal_part: float = 1 / 8

@@ -2,6 +2,7 @@ import gc
 import tracemalloc
 from dataclasses import replace
 from itertools import groupby
+from math import exp
 
 import pytest
 
@@ -54,6 +55,16 @@ def test_a_scale_up_is_no_finding_while_the_new_pods_warm_up():
     simulation = Simulation(fleet(2)).run(30)
     simulation.pods += [Pod(f"new{i}", f"m{i}", age=0, model="other", fields={"speed": 930}) for i in range(8)]
     assert simulation.run(60).changes == []
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_slow_warm_up_is_not_blamed_on_nodes_that_the_probe_finds_a_little_slower(seed):
+    simulation = Simulation(fleet(6), seed=seed).run(30)
+    new = [Pod(f"new{i}", f"m{i}", age=0, model="other", fields={"speed": 930, "peak_speed": 1070}) for i in range(6)]
+    simulation.pods += new
+    for window in range(60):
+        change(new, work=1 + 0.6 * exp(-window / 10))
+        assert simulation.run(1).detector.verdict != "UnevenNodeCpu"
 
 
 def test_a_scale_up_onto_slow_nodes_blames_only_those():
