@@ -39,11 +39,13 @@ class Assessment:
         }
         revisions = [[self._pods[pod.last.pod] for pod in pods] for pods in detector.revisions()]
         self._replicas = revisions[0] if revisions else []
-        self._slowdowns = {name: finding.slowdown for name, finding in detector.findings.items()}
+        self._counts = Counter(finding.cause for finding in detector.findings.values())
+        self._slowdowns: dict[str, float] = {}
         for pods in revisions:
             faster_half = sorted([pod[TIMING, self._span] for pod in pods])[: (len(pods) + 1) // 2]
             base = median(faster_half)
-            self._slowdowns = {p.history.last.pod: expm1(p[TIMING, self._span] - base) for p in pods} | self._slowdowns
+            self._slowdowns |= {pod.history.last.pod: expm1(pod[TIMING, self._span] - base) for pod in pods}
+        self._slowdowns |= {name: finding.slowdown for name, finding in detector.findings.items()}
 
     def pods(self, most: int | None = None) -> list[PodSummary]:
         """Pods with a finding, then the rest, each slowest first."""
@@ -74,7 +76,7 @@ class Assessment:
             summary=(self._collecting() if verdict == "Collecting" else self._sentence(figures)) + remarks,
             advice=" ".join(self._advice()) or None,
             measured_at=timestamp(detector.time) if detector.tick else None,
-            findings=dict(sorted(Counter(each.cause for each in detector.findings.values()).items())) or None,
+            findings=dict(sorted(self._counts.items())) or None,
             spread_percent=figures.get("spread"),
             node_cpu_share_percent=figures.get("node share"),
             detectable_percent=figures.get("detectable"),
@@ -103,7 +105,7 @@ class Assessment:
 
     def _sentence(self, figures: dict[str, int | None]) -> str:
         detector = self._detector
-        if counts := Counter(finding.cause for finding in detector.findings.values()):
+        if counts := self._counts:
             each = [
                 f"{counts[cause]:,} " * (len(counts) > 1) + text for cause, text in _CAUSES.items() if counts[cause]
             ]

@@ -70,6 +70,10 @@ def _may_add(c: Comparison, signal: Signal) -> bool:
     return one_scale and difference * c.peers.cpu_bound_share(c.span) >= c.limits.tolerance
 
 
+def _limit_cores(pod: Cohort) -> float | None:
+    return limit if 0 < (limit := pod.history.last.limit_cores or 0) < 1e6 else None
+
+
 def _rounded_up(cores: float) -> str:
     return millicores(ceil(cores * 10 - 1e-3) / 10)
 
@@ -104,7 +108,7 @@ class Fields:
 
     @property
     def of_limit(self) -> str:
-        return f" of {millicores(limit)}" if 0 < (limit := self._window.limit_cores or 0) < 1e6 else ""
+        return f" of {millicores(limit)}" if (limit := _limit_cores(self._c.slow)) else ""
 
     @property
     def raise_limit(self) -> str:
@@ -169,7 +173,7 @@ def times_the_load(pod: Cohort, gap: float) -> str:
 
 
 def raise_limit(pod: Cohort, span: int) -> str:
-    if not 0 < (limit := pod.history.last.limit_cores or 0) < 1e6:
+    if not (limit := _limit_cores(pod)):
         return "Raise the CPU limit, or remove it."
     wanted = _rounded_up(min(_LIMIT_HEADROOM * limit * exp(pod[THROTTLING, span]), pod.history.last.node_cpus or inf))
     return f"Raise the CPU limit from {millicores(limit)} to about {wanted}, or remove it."
