@@ -10,7 +10,7 @@ from nodecpu_core.analysis.classes import Ranking
 from nodecpu_core.analysis.comparison import Cohort, Comparison
 from nodecpu_core.analysis.history import Levels, PodHistory
 from nodecpu_core.analysis.peers import Revision
-from nodecpu_core.analysis.signals import CPU_SIGNALS, SIGNALS, THROTTLING, TIMING, Signal
+from nodecpu_core.analysis.signals import CLOCK, CPU_SIGNALS, SIGNALS, THROTTLING, TIMING, Signal
 from nodecpu_core.analysis.thresholds import Thresholds
 from nodecpu_core.analysis.wording import Finding, describe
 from nodecpu_core.verdict import NODE_CAUSES, GroupSummary, Verdict
@@ -131,7 +131,9 @@ class Detector:
             due = (pod for pod in revision.pods if all_due or revision.since_jump(pod) <= limits.spans[0])
             fresh = (pod for pod in due if self.tick - pod.history.sampled_at < limits.round_windows)
             self._measure({pod.history.last.pod: (pod, c) for pod in fresh if (c := self._review(revision, pod))})
-            if pods is revisions[0] and self.tick % (2 * limits.round_windows) == 0:
+            # A pod on a slower CPU needs its advice at once, and the advice needs the classes.
+            on_slower_cpu = any(change.finding and change.finding.signal is CLOCK for change in self._changes)
+            if pods is revisions[0] and (on_slower_cpu or self.tick % (2 * limits.round_windows) == 0):
                 self._rank(revision)
         replicas = Counter(pod.last.revision for pod in self.pods.values())
         self._levels = {revision: levels for revision, levels in self._levels.items() if replicas[revision]}

@@ -242,3 +242,12 @@ def test_a_node_without_a_class_does_not_bring_an_old_comparison_back():
 )
 def test_durations(seconds, text):
     assert duration(seconds) == text
+
+
+@pytest.mark.parametrize("quiet_windows", range(8))
+def test_a_pod_on_a_slower_class_has_the_class_as_its_advice_from_the_first_window(quiet_windows):
+    simulation = two_classes(1.4)
+    change(simulation.pods, age=-quiet_windows)
+    while not simulation.run(1).causes:
+        assert simulation.tick < 60
+    assert simulation.status.preferred_cpu_class == "icelake-3500"
