@@ -24,7 +24,7 @@ help: ## List these targets
 venv: $(VENV) ## Install nodecpu and its tools into .venv
 
 demo: $(VENV) ## Show nodecpu at work on a throwaway control plane
-	@exec $(BIN)/python -m tests.demo
+	@exec $(BIN)/python -m tools.demo
 
 test: lint ## Lint, check types, and run the unit and integration tests
 	$(BIN)/pytest $(PYTEST_FLAGS)
@@ -45,10 +45,10 @@ programs: $(VENV) ## Expect the right causes for four third-party programs, on r
 	$(BIN)/python -m tests.e2e.programs $(PROGRAMS_FLAGS)
 
 bench: $(VENV) ## Measure speed and memory against a real API server
-	$(BIN)/python -m tests.benchmarks
+	$(BIN)/python -m tools.benchmarks
 
 generate: $(VENV) ## Write the CRDs from the models, and manifests/ from the chart
-	$(BIN)/python -m tests.harness.generate
+	$(BIN)/python -m tools.harness.generate
 
 COMPILE = $(BIN)/uv pip compile pyproject.toml --quiet --python-version 3.11 --universal --custom-compile-command "make lock"
 lock: ## Pin the dependencies in requirements/ (LOCK_FLAGS=--upgrade for newer ones)
@@ -73,7 +73,7 @@ push: ## Build IMAGE for PLATFORMS and push it
 	$(PUSH_WITH_$(BUILDER))
 
 deploy: push $(VENV) ## Push IMAGE, and install or upgrade the chart in the current kubectl context
-	"$$($(BIN)/python -m tests.harness.tools helm)" upgrade --install nodecpu charts/nodecpu --wait \
+	"$$($(BIN)/python -m tools.harness.tools helm)" upgrade --install nodecpu charts/nodecpu --wait \
 		--namespace $(NAMESPACE) --create-namespace --reset-then-reuse-values \
 		--set-string image.repository=$(REPOSITORY),image.tag=$(TAG) $(HELM_FLAGS)
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness.tools import MissingToolError
+from tools.harness.tools import MissingToolError
 
 
 @pytest.fixture(scope="session")

@@ -8,11 +8,11 @@ from typing import NoReturn
 from nodecpu_agent import files
 from nodecpu_agent.cluster.api import Api
 from nodecpu_agent.cluster.publisher import Publisher
+from nodecpu_agent.counters.ledger import Ledger
+from nodecpu_agent.counters.usage import Capacity
 from nodecpu_agent.hardware.cpuinfo import read_cpuinfo
 from nodecpu_agent.meter import Meter, node_times
 from nodecpu_agent.pmu import probe_pmu, saved_pmu
-from nodecpu_agent.pods.ledger import Ledger
-from nodecpu_agent.pods.usage import Capacity
 from nodecpu_agent.probes.prober import Prober
 from nodecpu_agent.progress import Progress
 from nodecpu_agent.settings import AgentSettings

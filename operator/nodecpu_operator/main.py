@@ -9,16 +9,16 @@ import signal
 import socket
 
 from nodecpu_core.daemon import give_up, missing_crd
-from nodecpu_operator import metrics
-from nodecpu_operator.credentials import Credentials
-from nodecpu_operator.kube import ApiError, Kube, jittered
-from nodecpu_operator.lease import Lease
-from nodecpu_operator.objects import MONITORS, PROFILES
+from nodecpu_core.kube.client import ApiError, KubeClient, jittered
+from nodecpu_core.kube.credentials import Credentials
+from nodecpu_core.kube.objects import MONITORS, PROFILES
+from nodecpu_operator.runtime import metrics
+from nodecpu_operator.runtime.lease import Lease
+from nodecpu_operator.runtime.repeat_log import RepeatLog
+from nodecpu_operator.sampling.sources.fetch import Fetcher
 from nodecpu_operator.server import serve
 from nodecpu_operator.settings import Settings
 from nodecpu_operator.term import Term
-from nodecpu_operator.trouble import Trouble
-from nodecpu_operator.variance.sources.fetch import Fetcher
 
 log = logging.getLogger(__name__)
 
@@ -41,9 +41,9 @@ class Replica:
             host, port, *_ = min(server.addresses)
             identity = f"{socket.gethostname()}_{host}:{port}"
             # The Lease has connections of its own, so that no backlog of other requests can delay its renewal.
-            lease_kube, fetcher = Kube(self._credentials), Fetcher()
+            lease_kube, fetcher = KubeClient(self._credentials, on_reply=metrics.count_api_request), Fetcher()
             lease = Lease(lease_kube, self._settings.namespace, identity)
-            kube = Kube(self._credentials, lease.held)
+            kube = KubeClient(self._credentials, lease.held, metrics.count_api_request)
             for client in (lease_kube, kube, fetcher):
                 stack.push_async_callback(client.aclose)
             stack.push_async_callback(lease.release)
@@ -66,8 +66,8 @@ class Replica:
             self._term = None
 
 
-async def _missing_crd(kube: Kube) -> str | None:
-    trouble = Trouble(log)
+async def _missing_crd(kube: KubeClient) -> str | None:
+    failures = RepeatLog(log)
     for path in (PROFILES, MONITORS):
         while True:
             try:
@@ -76,7 +76,7 @@ async def _missing_crd(kube: Kube) -> str | None:
             except ApiError as error:
                 if error.status == 404:
                     return path.rpartition("/")[2]
-                trouble.report("Waiting to start: %s", error)
+                failures.report("Waiting to start: %s", error)
                 await asyncio.sleep(jittered(2))
     return None
 

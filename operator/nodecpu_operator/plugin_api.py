@@ -15,14 +15,14 @@ from aiohttp.typedefs import Handler
 from pydantic import TypeAdapter
 
 from nodecpu_core.analysis.status import Assessment
-from nodecpu_operator.kube import ApiError
-from nodecpu_operator.objects import pods_in
+from nodecpu_core.kube.client import ApiError
+from nodecpu_core.kube.objects import pods_in
+from nodecpu_core.kube.pods import Pod
+from nodecpu_operator.sampling.sources.agents import TimedReport
+from nodecpu_operator.sampling.sources.scrape import find_histograms
 from nodecpu_operator.term import Term
-from nodecpu_operator.variance.pods import Pod
 from nodecpu_operator.variance.runner import Runner
 from nodecpu_operator.variance.share import Share
-from nodecpu_operator.variance.sources.agents import TimedReport
-from nodecpu_operator.variance.sources.scrape import find_histograms
 
 _LOOPBACK = frozenset({"127.0.0.1", "::1", "::ffff:127.0.0.1"})
 _NAME = "[a-z0-9][a-z0-9.-]*"

@@ -1,36 +1,14 @@
 """What the operator remembers of one watched collection."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable
+from typing import Generic, TypeVar
 
 import msgspec
 
-from nodecpu_operator.kube import ApiError, Kube
-from nodecpu_operator.objects import Stub
+from nodecpu_core.kube.client import ApiError, KubeClient
+from nodecpu_core.kube.objects import Body, ObjectFacts, Stub, key_of
 
-Body = Mapping[str, Any]
-
-
-class Item(msgspec.Struct, frozen=True, gc=False, kw_only=True):
-    """The few facts kept of an object."""
-
-    key: str
-    uid: str
-    version: int
-
-
-T = TypeVar("T", bound=Item)
-
-
-def key_of(namespace: str, name: str) -> str:
-    return f"{namespace}/{name}" if namespace else name
-
-
-def identity(body: Body) -> dict[str, Any]:
-    """The fields of `Item`, for this object."""
-    meta = body["metadata"]
-    key = key_of(meta.get("namespace", ""), meta["name"])
-    return {"key": key, "uid": meta["uid"], "version": int(meta["resourceVersion"])}
+T = TypeVar("T", bound=ObjectFacts)
 
 
 class Store(Generic[T]):
@@ -59,7 +37,7 @@ class Store(Generic[T]):
         if known and known.uid == item.uid and known.version < item.version:
             self.items[item.key] = item
 
-    async def refresh(self, kube: Kube, name: str) -> None:
+    async def refresh(self, kube: KubeClient, name: str) -> None:
         """Ask the API server itself about one cluster-scoped object."""
         known = self.items.get(name)
         try:
@@ -70,7 +48,7 @@ class Store(Generic[T]):
             if known:
                 self.receive("DELETED", known)
 
-    async def complete(self, kube: Kube) -> bool:
+    async def complete(self, kube: KubeClient) -> bool:
         """Say whether every object is here, and drop those that were deleted while the watch was down."""
         count = await kube.count(self.path)
         if len(self.items) > count:

@@ -6,20 +6,21 @@ import time
 from typing import Any
 
 from nodecpu_core import names
-from nodecpu_operator.credentials import Credentials
-from nodecpu_operator.kube import ApiError, Kube, jittered
-from nodecpu_operator.labels.facts import node_facts, profile_facts
-from nodecpu_operator.labels.reconciler import Labeler
-from nodecpu_operator.objects import MONITORS, NODES, PROFILES
+from nodecpu_core.kube.client import ApiError, KubeClient, jittered
+from nodecpu_core.kube.credentials import Credentials
+from nodecpu_core.kube.objects import MONITORS, NODES, PROFILES
+from nodecpu_core.profile_facts import profile_facts
+from nodecpu_operator.controllers.labels.facts import node_facts
+from nodecpu_operator.controllers.labels.reconciler import Labeler
+from nodecpu_operator.runtime.repeat_log import RepeatLog
+from nodecpu_operator.sampling.sources.agents import Agents
+from nodecpu_operator.sampling.sources.fetch import Fetcher
+from nodecpu_operator.sampling.sources.prometheus import Prometheus
 from nodecpu_operator.settings import Settings
 from nodecpu_operator.store import Store
-from nodecpu_operator.trouble import Trouble
 from nodecpu_operator.variance.collector import Sources
 from nodecpu_operator.variance.facts import monitor_facts
 from nodecpu_operator.variance.monitors import Monitors
-from nodecpu_operator.variance.sources.agents import Agents
-from nodecpu_operator.variance.sources.fetch import Fetcher
-from nodecpu_operator.variance.sources.prometheus import Prometheus
 from nodecpu_operator.watches import Watches
 
 log = logging.getLogger(__name__)
@@ -30,9 +31,9 @@ _STUCK_SECONDS = 300
 
 
 class Term:
-    def __init__(self, settings: Settings, credentials: Credentials, kube: Kube, fetcher: Fetcher) -> None:
+    def __init__(self, settings: Settings, credentials: Credentials, kube: KubeClient, fetcher: Fetcher) -> None:
         self._credentials = credentials
-        self._trouble = Trouble(log)
+        self._failures_log = RepeatLog(log)
         self._stalled_since: float | None = None
         self.kube = kube
         nodes, profiles = Store(NODES, node_facts), Store(PROFILES, profile_facts)
@@ -68,7 +69,7 @@ class Term:
                         break
                     await asyncio.sleep(0.3)
                 except ApiError as error:
-                    self._trouble.report("Cannot count %s: %s", store.path, error)
+                    self._failures_log.report("Cannot count %s: %s", store.path, error)
                     await asyncio.sleep(jittered(2))
         self.loaded = True
         log.info("Leading, with %s", ", ".join(f"{len(store.items)} {kind}" for kind, store in self._stores.items()))
@@ -82,7 +83,7 @@ class Term:
                 for store in self._stores.values():
                     await store.complete(self.kube)
             except ApiError as error:
-                self._trouble.report("Cannot check for deleted objects: %s", error)
+                self._failures_log.report("Cannot check for deleted objects: %s", error)
                 self._stalled_since = None
                 continue
             self.sources.agents.keep_only(self.sources.nodes.items)

@@ -16,10 +16,10 @@ import aiohttp
 import kopf
 
 from nodecpu_core import names
-from nodecpu_operator.credentials import Credentials
-from nodecpu_operator.kube import PAGE_SIZE, jittered
+from nodecpu_core.kube.client import PAGE_SIZE, jittered
+from nodecpu_core.kube.credentials import Credentials
+from nodecpu_operator.runtime.repeat_log import RepeatLog
 from nodecpu_operator.store import Store
-from nodecpu_operator.trouble import Trouble
 
 log = logging.getLogger(__name__)
 
@@ -82,7 +82,7 @@ class Watches:
         # kopf logs every retry as an error. Failures that matter reach the log from here and from the Lease.
         if not log.isEnabledFor(logging.DEBUG):
             logging.getLogger("kopf").setLevel(logging.CRITICAL + 1)
-        trouble = Trouble(log)
+        trouble = RepeatLog(log)
         while not self._stopped.is_set():
             try:
                 asyncio.run(self._run())

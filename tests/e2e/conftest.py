@@ -5,8 +5,8 @@ from contextlib import ExitStack
 import pytest
 
 from tests.e2e import release
-from tests.e2e.cluster import real_cluster
 from tests.e2e.workloads import Workloads
+from tools.cluster import real_cluster
 
 
 def pytest_collection_modifyitems(items):

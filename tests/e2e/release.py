@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from nodecpu_core import names
-from tests.harness import CHART
-from tests.harness.chart import NAMESPACE
-from tests.harness.client import NODES, Client, pods
-from tests.harness.tools import tool
-from tests.harness.waiting import eventually
+from tools.harness import CHART
+from tools.harness.chart import NAMESPACE
+from tools.harness.client import NODES, Client, pods
+from tools.harness.tools import tool
+from tools.harness.waiting import eventually
 
 RELEASE = ["nodecpu", f"--namespace={NAMESPACE}"]
 

@@ -5,9 +5,9 @@ import sys
 import time
 
 from tests.e2e import release
-from tests.e2e.cluster import real_cluster
 from tests.e2e.workloads import Workloads
-from tests.harness.processes import announce
+from tools.cluster import real_cluster
+from tools.harness.processes import announce
 
 
 def main() -> None:

@@ -6,8 +6,8 @@ import time
 import pytest
 
 from nodecpu_core import names
-from tests.harness.installation import BIN
-from tests.harness.waiting import consistently, eventually
+from tools.harness.installation import BIN
+from tools.harness.waiting import consistently, eventually
 
 
 def assert_size_is_as_the_consumers_measure(workloads, placed, slow):

@@ -5,12 +5,12 @@ import yaml
 
 from nodecpu_core import names
 from tests.e2e import release
-from tests.harness import CHART, ROOT, chart
-from tests.harness.chart import NAMESPACE
-from tests.harness.client import NODES, PROFILES, pods
-from tests.harness.installation import BIN
-from tests.harness.objects import ensure_namespace
-from tests.harness.waiting import eventually
+from tools.harness import CHART, ROOT, chart
+from tools.harness.chart import NAMESPACE
+from tools.harness.client import NODES, PROFILES, pods
+from tools.harness.installation import BIN
+from tools.harness.objects import ensure_namespace
+from tools.harness.waiting import eventually
 
 PROFILE_CRD = f"/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{names.PROFILES}.{names.GROUP}"
 POLICIES = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings"

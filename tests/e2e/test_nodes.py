@@ -6,11 +6,11 @@ import requests
 from nodecpu_core import names
 from nodecpu_core.report import REPORT_PATH, Report
 from tests.e2e import release
-from tests.harness.chart import NAMESPACE
-from tests.harness.client import NODES, PROFILES, pods
-from tests.harness.processes import Process, free_port
-from tests.harness.tools import tool
-from tests.harness.waiting import eventually
+from tools.harness.chart import NAMESPACE
+from tools.harness.client import NODES, PROFILES, pods
+from tools.harness.processes import Process, free_port
+from tools.harness.tools import tool
+from tools.harness.waiting import eventually
 
 
 def test_every_node_gets_a_profile_and_labels(api, installed):

@@ -2,8 +2,8 @@
 
 import json
 
-from tests.harness.installation import BIN
-from tests.harness.waiting import eventually
+from tools.harness.installation import BIN
+from tools.harness.waiting import eventually
 
 
 def test_top_why_and_record(api, workloads):

@@ -7,11 +7,11 @@ from typing import NamedTuple
 from prometheus_client.parser import text_string_to_metric_families
 
 from nodecpu_core import names
-from tests.e2e.cluster.images import IMAGE
-from tests.harness import consumer
-from tests.harness.client import NODES, ApiError, Client, Object, events, monitors, pods
-from tests.harness.objects import make_monitor
-from tests.harness.waiting import eventually
+from tools.cluster.images import IMAGE
+from tools.harness import consumer
+from tools.harness.client import NODES, ApiError, Client, Object, events, monitors, pods
+from tools.harness.objects import make_monitor
+from tools.harness.waiting import eventually
 
 
 class Tally(NamedTuple):

@@ -2,10 +2,10 @@
 
 import pytest
 
-from tests.harness.control_plane import ControlPlane
-from tests.harness.fault_proxy import FaultProxy
-from tests.harness.installation import Installation
-from tests.harness.simulated_fleet import SimulatedFleet
+from tools.harness.control_plane import ControlPlane
+from tools.harness.fault_proxy import FaultProxy
+from tools.harness.installation import Installation
+from tools.harness.simulated_fleet import SimulatedFleet
 
 
 @pytest.fixture(scope="session")

@@ -16,7 +16,7 @@ from yaml import YAMLError
 
 from nodecpu_cli.errors import UserError
 from nodecpu_core import names
-from nodecpu_operator.objects import METADATA_LIST, Meta, Page, Stub, failure_message
+from nodecpu_core.kube.objects import METADATA_LIST, Meta, Page, Stub, failure_message
 
 T = TypeVar("T")
 

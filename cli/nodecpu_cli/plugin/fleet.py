@@ -9,10 +9,9 @@ from typing import Any, TypeVar
 from nodecpu_cli.plugin.cluster import Cluster
 from nodecpu_cli.plugin.unscheduled_agents import Obstacle
 from nodecpu_core import names
+from nodecpu_core.kube.objects import PROFILES, Meta
 from nodecpu_core.model import Model
-from nodecpu_operator.labels.clocks import LEAVE_BEYOND
-from nodecpu_operator.labels.facts import ProfileFacts, profile_facts
-from nodecpu_operator.objects import PROFILES, Meta
+from nodecpu_core.profile_facts import LEAVE_BEYOND, ProfileFacts, profile_facts
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)

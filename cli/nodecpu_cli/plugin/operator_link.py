@@ -16,11 +16,11 @@ from nodecpu_cli.errors import UserError
 from nodecpu_cli.plugin.cluster import Cluster, ForbiddenError
 from nodecpu_core import names
 from nodecpu_core.formats import some
+from nodecpu_core.kube.objects import PODS, PROFILES, pods_in
+from nodecpu_core.kube.pods import Pod
 from nodecpu_core.model import Model
 from nodecpu_core.report import Report, Usage
 from nodecpu_core.verdict import MonitorStatus, PodSummary
-from nodecpu_operator.objects import PODS, PROFILES, pods_in
-from nodecpu_operator.variance.pods import Pod
 
 _TIMEOUT_SECONDS = 60
 _PODS_AT_A_TIME = 1000  # The operator holds each answer in memory.

@@ -10,9 +10,9 @@ from nodecpu_cli.plugin.fleet import grouped
 from nodecpu_cli.plugin.operator_link import OperatorLink
 from nodecpu_cli.plugin.workloads import find_workload
 from nodecpu_core.formats import some
+from nodecpu_core.kube.objects import PODS, pods_in
+from nodecpu_core.kube.pods import Pod
 from nodecpu_core.report import Spread, Usage
-from nodecpu_operator.objects import PODS, pods_in
-from nodecpu_operator.variance.pods import Pod
 
 _WIDE_COLUMNS = ["MIN", "MEAN", "MAX", "STDDEV", "CORE", "OF NODE", "MHZ", "MILLI-VCORES", "NODE"]
 

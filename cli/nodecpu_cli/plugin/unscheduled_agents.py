@@ -6,8 +6,8 @@ from typing import Any
 
 from nodecpu_cli.plugin.cluster import Cluster, ForbiddenError
 from nodecpu_core import names
+from nodecpu_core.kube.objects import PODS, pods_in
 from nodecpu_core.model import Model
-from nodecpu_operator.objects import PODS, pods_in
 
 _USUAL_NAMESPACE = "nodecpu"
 # The rest of the scheduler's message is about the other nodes, which a DaemonSet's pod never wanted.

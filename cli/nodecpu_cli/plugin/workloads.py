@@ -8,10 +8,10 @@ from nodecpu_cli.errors import UserError
 from nodecpu_cli.plugin.cluster import Cluster, NotFoundError
 from nodecpu_cli.plugin.matching import selects
 from nodecpu_core.formats import some
+from nodecpu_core.kube.objects import monitors_in, pods_in
+from nodecpu_core.kube.pods import Pod
 from nodecpu_core.monitor import ProcessingTimeMonitor
 from nodecpu_core.selector import LabelSelector
-from nodecpu_operator.objects import monitors_in, pods_in
-from nodecpu_operator.variance.pods import Pod
 
 # Each kind's API group and short name
 _KINDS = {

@@ -5,20 +5,21 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from nodecpu_core.kube.pods import Pod
 from nodecpu_core.model import Condition
 from nodecpu_core.monitor import MonitorSpec
+from nodecpu_core.profile_facts import ProfileFacts
 from nodecpu_core.units import TimeUnit
 from nodecpu_core.window import Window
-from nodecpu_operator.labels.facts import NodeFacts, ProfileFacts
+from nodecpu_operator.controllers.labels.facts import NodeFacts
+from nodecpu_operator.sampling.sources.agents import Agents, TimedReport
+from nodecpu_operator.sampling.sources.fetch import MAX_SECONDS, Fetcher
+from nodecpu_operator.sampling.sources.prometheus import Prometheus
+from nodecpu_operator.sampling.sources.reading import Reading, SourceError, given_unit
+from nodecpu_operator.sampling.sources.scrape import scrape
 from nodecpu_operator.store import Store
-from nodecpu_operator.variance.pods import Pod
 from nodecpu_operator.variance.problems import Problems, with_problems
 from nodecpu_operator.variance.share import Share
-from nodecpu_operator.variance.sources.agents import Agents, TimedReport
-from nodecpu_operator.variance.sources.fetch import MAX_SECONDS, Fetcher
-from nodecpu_operator.variance.sources.prometheus import Prometheus
-from nodecpu_operator.variance.sources.reading import Reading, SourceError, given_unit
-from nodecpu_operator.variance.sources.scrape import scrape
 from nodecpu_operator.variance.window_maker import Observation, WindowMaker
 
 _TIMEOUT_SHARE = 0.7

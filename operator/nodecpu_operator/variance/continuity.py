@@ -3,7 +3,7 @@
 import math
 from enum import Enum
 
-from nodecpu_operator.variance.sources.reading import SourceError
+from nodecpu_operator.sampling.sources.reading import SourceError
 
 # After totals fall, these windows are either a new process's warm-up or jumps between processes.
 _WINDOWS_HELD_AFTER_FALL = 3

@@ -1,11 +1,11 @@
 """The Event that announces a finding."""
 
 from nodecpu_core.formats import timestamp
-from nodecpu_operator.kube import Kube
-from nodecpu_operator.objects import Meta, Stub
+from nodecpu_core.kube.client import KubeClient
+from nodecpu_core.kube.objects import Meta, Stub
 
 
-async def warn(kube: Kube, pod: Meta, reason: str, message: str, now: float) -> None:
+async def warn(kube: KubeClient, pod: Meta, reason: str, message: str, now: float) -> None:
     event = {
         "metadata": {"generateName": f"{pod.name[:200].rstrip('.-')}-"},
         "involvedObject": {

@@ -2,10 +2,10 @@
 
 import json
 
-from nodecpu_operator.store import Body, Item, identity
+from nodecpu_core.kube.objects import Body, ObjectFacts, identity
 
 
-class MonitorFacts(Item, frozen=True, kw_only=True):
+class MonitorFacts(ObjectFacts, frozen=True, kw_only=True):
     namespace: str
     name: str
     generation: int

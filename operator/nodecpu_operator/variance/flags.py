@@ -7,10 +7,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from nodecpu_core import names
-from nodecpu_operator.kube import ApiError, Kube, jittered
-from nodecpu_operator.objects import PODS, Meta, Stub, pods_in
-from nodecpu_operator.store import key_of
-from nodecpu_operator.trouble import Trouble
+from nodecpu_core.kube.client import ApiError, KubeClient, jittered
+from nodecpu_core.kube.objects import PODS, Meta, Stub, key_of, pods_in
+from nodecpu_operator.runtime.repeat_log import RepeatLog
 
 log = logging.getLogger(__name__)
 
@@ -38,11 +37,11 @@ def choose(uid: str, owner: str | None, monitors: Mapping[str, Claims]) -> tuple
 
 
 class Flags:
-    def __init__(self, kube: Kube) -> None:
+    def __init__(self, kube: KubeClient) -> None:
         self._kube = kube
         self._claims: dict[str, dict[str, Claims]] = {}
         self._sweep_now = asyncio.Event()
-        self._trouble = Trouble(log)
+        self._failures_log = RepeatLog(log)
 
     def claim(self, namespace: str, monitor: str, claims: Claims) -> None:
         self._claims.setdefault(namespace, {})[monitor] = claims
@@ -69,7 +68,7 @@ class Flags:
                     self.request_sweep()
                 else:
                     refusal = f"{pod.name}: {error}"
-                    self._trouble.report("Cannot flag or clear pod %s/%s", pod.namespace, refusal)
+                    self._failures_log.report("Cannot flag or clear pod %s/%s", pod.namespace, refusal)
         return refusal
 
     async def sweep_forever(self) -> None:
@@ -81,7 +80,7 @@ class Flags:
                 flagged = await self._kube.cached(PODS, Stub, labelSelector=names.UNEVEN_CPU)
                 await self.settle(stub.metadata for stub in flagged if not stub.metadata.deletion_timestamp)
             except ApiError as error:
-                self._trouble.report("Cannot check the flagged pods: %s", error)
+                self._failures_log.report("Cannot check the flagged pods: %s", error)
                 pause = _RETRY_SECONDS
             await asyncio.sleep(1)
             with contextlib.suppress(TimeoutError):

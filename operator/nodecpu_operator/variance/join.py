@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from nodecpu_core.kube.pods import Pod
 from nodecpu_core.report import Counters
 from nodecpu_core.window import Group
+from nodecpu_operator.sampling.sources.agents import TimedReport
+from nodecpu_operator.sampling.sources.reading import Reading
 from nodecpu_operator.variance import resources
 from nodecpu_operator.variance.continuity import Interruption
-from nodecpu_operator.variance.pods import Pod
-from nodecpu_operator.variance.sources.agents import TimedReport
-from nodecpu_operator.variance.sources.reading import Reading
 from nodecpu_operator.variance.variability import variability
 
 _LEAST_SECONDS = 0.01

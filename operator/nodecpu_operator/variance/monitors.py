@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from pydantic import ValidationError
 
+from nodecpu_core.kube.client import KubeClient
 from nodecpu_core.monitor import MonitorSpec
-from nodecpu_operator.kube import Kube
 from nodecpu_operator.store import Store
 from nodecpu_operator.variance.collector import Sources
 from nodecpu_operator.variance.facts import MonitorFacts
@@ -28,7 +28,7 @@ class Running:
 class Monitors:
     """Start it once the store is complete: a flag whose monitor is unknown gets cleared."""
 
-    def __init__(self, kube: Kube, sources: Sources, store: Store[MonitorFacts]) -> None:
+    def __init__(self, kube: KubeClient, sources: Sources, store: Store[MonitorFacts]) -> None:
         self._kube = kube
         self._sources = sources
         self._store = store

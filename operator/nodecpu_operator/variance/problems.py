@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from nodecpu_core.model import Condition
 from nodecpu_operator.conditions import condition
-from nodecpu_operator.variance.sources.reading import SourceError
+from nodecpu_operator.sampling.sources.reading import SourceError
 
 
 class Problems:

@@ -4,11 +4,11 @@ import time
 from collections.abc import Collection
 
 from nodecpu_core.analysis.wording import Finding
+from nodecpu_core.kube.client import KubeClient
+from nodecpu_core.kube.objects import monitors_in
 from nodecpu_core.model import Condition
 from nodecpu_core.verdict import MonitorStatus
 from nodecpu_operator.conditions import stamped
-from nodecpu_operator.kube import Kube
-from nodecpu_operator.objects import monitors_in
 from nodecpu_operator.variance import status
 from nodecpu_operator.variance.facts import MonitorFacts
 
@@ -17,7 +17,7 @@ _HOLD_WINDOWS = 40
 
 
 class Publisher:
-    def __init__(self, kube: Kube, monitor: MonitorFacts) -> None:
+    def __init__(self, kube: KubeClient, monitor: MonitorFacts) -> None:
         self._kube = kube
         self._monitor = monitor
         self._path = f"{monitors_in(monitor.namespace)}/{monitor.name}"

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from kubernetes.utils.quantity import parse_quantity
 
-from nodecpu_operator.variance.pods import Container, Pod
+from nodecpu_core.kube.pods import Container, Pod
 
 _Kind = Literal["requests", "limits"]
 

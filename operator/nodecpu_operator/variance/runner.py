@@ -13,26 +13,26 @@ from nodecpu_core.analysis.detector import Detector
 from nodecpu_core.analysis.status import Assessment
 from nodecpu_core.analysis.thresholds import Thresholds
 from nodecpu_core.analysis.wording import Finding
+from nodecpu_core.kube.client import ApiError, KubeClient
+from nodecpu_core.kube.objects import pods_in
+from nodecpu_core.kube.pods import Pod
 from nodecpu_core.model import Condition
 from nodecpu_core.monitor import MonitorSpec
 from nodecpu_core.verdict import NODE_CAUSES, Cause, MonitorStatus
 from nodecpu_core.window import Window
-from nodecpu_operator import metrics
 from nodecpu_operator.conditions import condition
-from nodecpu_operator.kube import ApiError, Kube
-from nodecpu_operator.objects import pods_in
-from nodecpu_operator.trouble import Trouble
+from nodecpu_operator.runtime import metrics
+from nodecpu_operator.runtime.repeat_log import RepeatLog
 from nodecpu_operator.variance import events, status
 from nodecpu_operator.variance.collector import Collector, Sources
 from nodecpu_operator.variance.facts import MonitorFacts
 from nodecpu_operator.variance.flags import Claim, Flags
 from nodecpu_operator.variance.history import History
-from nodecpu_operator.variance.pods import Pod
 from nodecpu_operator.variance.publisher import Publisher
 from nodecpu_operator.variance.share import MAX_PODS, Share
 
 log = logging.getLogger(__name__)
-_trouble = Trouble(log)
+_failures_log = RepeatLog(log)
 
 MAX_PODS_SELECTED = 5_000
 _BEHIND_FOR_WINDOWS = 5
@@ -46,7 +46,7 @@ class Runner:
     """Made anew whenever the monitor's spec changes."""
 
     def __init__(
-        self, kube: Kube, sources: Sources, flags: Flags, share: Share, monitor: MonitorFacts, spec: MonitorSpec
+        self, kube: KubeClient, sources: Sources, flags: Flags, share: Share, monitor: MonitorFacts, spec: MonitorSpec
     ) -> None:
         self._kube = kube
         self._flags = flags
@@ -80,10 +80,10 @@ class Runner:
             try:
                 await self._tick()
             except ApiError as error:
-                _trouble.report("Monitor %s: %s", self._monitor.key, error)
+                _failures_log.report("Monitor %s: %s", self._monitor.key, error)
                 due = time.monotonic() + spread * random.uniform(0.2, 1)
             except Exception as error:
-                _trouble.report("Monitor %s failed a window", self._monitor.key, unexpected=True)
+                _failures_log.report("Monitor %s failed a window", self._monitor.key, unexpected=True)
                 with contextlib.suppress(ApiError):
                     await self.publisher.report(status.window_failed(error))
             missed = max(0, math.ceil((time.monotonic() - due) / seconds))
@@ -197,7 +197,7 @@ class Runner:
                 try:
                     await events.warn(self._kube, pod.metadata, finding.cause, finding.evidence, now)
                 except ApiError as error:
-                    _trouble.report("Cannot send an Event for pod %s: %s", pod.name, error)
+                    _failures_log.report("Cannot send an Event for pod %s: %s", pod.name, error)
                     return
                 self._announced[pod.name] = finding.cause
 

@@ -8,8 +8,8 @@ from nodecpu_core import units
 from nodecpu_core.monitor import Metric
 from nodecpu_core.units import Figures, TimeUnit
 from nodecpu_core.window import Group, Window
+from nodecpu_operator.sampling.sources.reading import Reading, SourceError, family_name, given_unit
 from nodecpu_operator.variance.join import short
-from nodecpu_operator.variance.sources.reading import Reading, SourceError, family_name, given_unit
 
 # A unit that the figures gave is dropped only when this many windows in a row speak against it.
 _WINDOWS_TO_DROP = 10

@@ -4,7 +4,7 @@ import math
 from bisect import bisect_right
 from itertools import pairwise
 
-from nodecpu_operator.variance.sources.reading import Reading
+from nodecpu_operator.sampling.sources.reading import Reading
 
 # A last bucket that is this many times wider than what lies below it stands for infinity.
 _OPEN_ENDED_RATIO = 100

@@ -5,14 +5,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from nodecpu_core import names
+from nodecpu_core.kube.pods import Pod
 from nodecpu_core.monitor import MonitorSpec
+from nodecpu_core.profile_facts import ProfileFacts
 from nodecpu_core.window import Window
-from nodecpu_operator.labels.facts import NodeFacts, ProfileFacts
+from nodecpu_operator.controllers.labels.facts import NodeFacts
+from nodecpu_operator.sampling.sources.agents import TimedReport
+from nodecpu_operator.sampling.sources.reading import Reading, SourceError, family_name
 from nodecpu_operator.variance import join
 from nodecpu_operator.variance.continuity import Continuity
-from nodecpu_operator.variance.pods import Pod
-from nodecpu_operator.variance.sources.agents import TimedReport
-from nodecpu_operator.variance.sources.reading import Reading, SourceError, family_name
 from nodecpu_operator.variance.unit_choice import UnitChoice
 from nodecpu_operator.variance.workers import Workers
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
+from nodecpu_core.kube.pods import Pod
 from nodecpu_core.monitor import MonitorSpec
-from nodecpu_operator.variance.pods import Pod
-from nodecpu_operator.variance.sources.reading import SourceError
+from nodecpu_operator.sampling.sources.reading import SourceError
 
 # A container that uses less than this share of the CPU time is no worker, even if it serves the metric.
 _WORKER_SHARE = 0.1

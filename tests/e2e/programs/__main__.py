@@ -9,7 +9,6 @@ from dataclasses import asdict
 from pathlib import Path
 
 from tests.e2e import release
-from tests.e2e.cluster import local
 from tests.e2e.programs import scenes
 from tests.e2e.programs.catalog import PROGRAMS
 from tests.e2e.programs.deployments import Deployments
@@ -19,8 +18,9 @@ from tests.e2e.programs.outcome import Outcome
 from tests.e2e.programs.recording import WINDOW_SECONDS
 from tests.e2e.programs.traffic import Requests, fed_queue
 from tests.e2e.workloads import Workloads
-from tests.harness import CACHE
-from tests.harness.processes import announce
+from tools.cluster import local
+from tools.harness import CACHE
+from tools.harness.processes import announce
 
 _SCENES = ["quiet", *FAULTS]
 _LEAD_IN_SECONDS = 30 * WINDOW_SECONDS

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from tests.e2e.cluster.local import HUB_ADDRESS
-from tests.harness.client import Object
+from tools.cluster.local import HUB_ADDRESS
+from tools.harness.client import Object
 
 
 @dataclass(frozen=True)

@@ -4,15 +4,15 @@ import json
 import time
 from collections.abc import Iterator
 
-from tests.e2e.cluster.images import IMAGE
 from tests.e2e.programs.catalog import Program
 from tests.e2e.programs.installation import APPS, Installed
 from tests.e2e.programs.recording import WINDOW_SECONDS, Recording
 from tests.e2e.programs.traffic import Requests
 from tests.e2e.workloads import Workloads
-from tests.harness.client import Object, monitors
-from tests.harness.installation import BIN
-from tests.harness.objects import make_monitor
+from tools.cluster.images import IMAGE
+from tools.harness.client import Object, monitors
+from tools.harness.installation import BIN
+from tools.harness.objects import make_monitor
 
 USUAL_RESOURCES = {"requests": {"cpu": "100m"}, "limits": {"cpu": "1"}}
 _RECORD_EVERY_SECONDS = 45 * WINDOW_SECONDS  # the operator keeps 60 windows

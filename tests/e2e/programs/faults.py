@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from tests.e2e.cluster.local import cpu_of
-from tests.e2e.cluster.slow_cpu import slowed
 from tests.e2e.programs.deployments import USUAL_RESOURCES, Deployments
+from tools.cluster.local import cpu_of
+from tools.cluster.slow_cpu import slowed
 
 
 def _pods_on(deployments: Deployments, node: str) -> set[str]:

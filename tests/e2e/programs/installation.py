@@ -5,10 +5,10 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.harness import CACHE
-from tests.harness.installation import BIN
-from tests.harness.processes import announce, run
-from tests.harness.tools import installed_prefix, tool
+from tools.harness import CACHE
+from tools.harness.installation import BIN
+from tools.harness.processes import announce, run
+from tools.harness.tools import installed_prefix, tool
 
 APPS = CACHE / "programs"
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from nodecpu_core.verdict import NODE_CAUSES
-from tests.harness.client import Object
+from tools.harness.client import Object
 
 _CPU_CAUSES = {*NODE_CAUSES, "Throttled"}
 

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from tests.harness.client import Object
+from tools.harness.client import Object
 
 WINDOW_SECONDS = 2
 _WINDOWS_BEFORE_JUDGED = 16  # a new pod's first windows are skipped, and the next ones make its estimate

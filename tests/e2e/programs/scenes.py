@@ -8,7 +8,7 @@ from tests.e2e.programs.deployments import Deployments
 from tests.e2e.programs.faults import FAULTS
 from tests.e2e.programs.outcome import Outcome, blames_cpu, cpu_findings
 from tests.e2e.programs.recording import WINDOW_SECONDS, ratio, slowdown
-from tests.harness.client import Object
+from tools.harness.client import Object
 
 _START_WINDOWS = 120
 _FIND_WINDOWS, _HOLD_WINDOWS, _CLOSE_WINDOWS = 40, 8, 40

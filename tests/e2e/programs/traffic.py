@@ -14,10 +14,10 @@ from pathlib import Path
 from typing import Self
 from urllib.error import HTTPError
 
-from tests.e2e.cluster.local import HUB_ADDRESS
 from tests.e2e.programs.installation import APPS, Installed
-from tests.harness.processes import Process, run
-from tests.harness.waiting import eventually
+from tools.cluster.local import HUB_ADDRESS
+from tools.harness.processes import Process, run
+from tools.harness.waiting import eventually
 
 MESSAGES_PER_POD_SECOND = 2.5
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))

@@ -8,9 +8,9 @@ import pytest
 import yaml
 
 from nodecpu_agent.cluster import api as agent_api
-from tests.harness.client import PROFILES
-from tests.harness.fault_proxy import HANG, FaultProxy
-from tests.harness.waiting import consistently, eventually
+from tools.harness.client import PROFILES
+from tools.harness.fault_proxy import HANG, FaultProxy
+from tools.harness.waiting import consistently, eventually
 
 PROFILE = f"{PROFILES}/worker"
 

@@ -6,11 +6,11 @@ import os
 import pytest
 
 from nodecpu_core import names
-from tests.harness.client import NODES, PROFILES
-from tests.harness.installation import AGENT_USER, BOOT_ID
-from tests.harness.objects import make_profile
-from tests.harness.tools import tool
-from tests.harness.waiting import consistently, eventually
+from tools.harness.client import NODES, PROFILES
+from tools.harness.installation import AGENT_USER, BOOT_ID
+from tools.harness.objects import make_profile
+from tools.harness.tools import tool
+from tools.harness.waiting import consistently, eventually
 
 NODE, PROFILE = f"{NODES}/worker", f"{PROFILES}/worker"
 

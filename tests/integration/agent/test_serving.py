@@ -8,10 +8,10 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from nodecpu_core.report import REPORT_PATH, Report
-from tests.harness.processes import run
-from tests.harness.tools import tool
-from tests.harness.waiting import eventually
-from tests.integration.agent.pod_cgroups import WRITABLE, pod_cgroups
+from tools.harness.pod_cgroups import WRITABLE, pod_cgroups
+from tools.harness.processes import run
+from tools.harness.tools import tool
+from tools.harness.waiting import eventually
 
 SPIN = [sys.executable, "-c", "while True: pass"]
 

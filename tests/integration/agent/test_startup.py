@@ -4,11 +4,11 @@ import socket
 
 import pytest
 
-from tests.harness.client import NODES
-from tests.harness.fault_proxy import FaultProxy
-from tests.harness.installation import BIN, last_words
-from tests.harness.processes import free_port
-from tests.harness.waiting import eventually
+from tools.harness.client import NODES
+from tools.harness.fault_proxy import FaultProxy
+from tools.harness.installation import BIN, last_words
+from tools.harness.processes import free_port
+from tools.harness.waiting import eventually
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from nodecpu_agent.pods.ledger import Ledger
-from tests.harness.waiting import eventually
-from tests.integration.agent.pod_cgroups import WRITABLE, pod_cgroups
+from nodecpu_agent.counters.ledger import Ledger
+from tools.harness.pod_cgroups import WRITABLE, pod_cgroups
+from tools.harness.waiting import eventually
 
 CPUS = sorted(os.sched_getaffinity(0))[:2]
 

@@ -4,11 +4,11 @@ import re
 import requests
 import yaml
 
-from tests.harness import CHART
-from tests.harness.objects import make_monitor
-from tests.harness.processes import free_port
-from tests.harness.tools import tool
-from tests.harness.waiting import eventually
+from tools.harness import CHART
+from tools.harness.objects import make_monitor
+from tools.harness.processes import free_port
+from tools.harness.tools import tool
+from tools.harness.waiting import eventually
 
 DASHBOARD = (CHART / "files/dashboard.json").read_text()
 

@@ -5,10 +5,10 @@ import sys
 import psutil
 import pytest
 
-from tests.harness import ROOT
-from tests.harness.processes import Process
-from tests.harness.tools import tool
-from tests.harness.waiting import eventually
+from tools.harness import ROOT
+from tools.harness.processes import Process
+from tools.harness.tools import tool
+from tools.harness.waiting import eventually
 
 
 @pytest.fixture
@@ -16,7 +16,7 @@ def demo(tmp_path):
     tool("valgrind")
     (tmp_path / "tmp").mkdir()
     env = {"PYTHONPATH": ROOT, "TMPDIR": tmp_path / "tmp", "KUBECONFIG": tmp_path / "tmp/users-own"}
-    with Process([sys.executable, "-m", "tests.demo"], tmp_path / "demo.log", env) as process:
+    with Process([sys.executable, "-m", "tools.demo"], tmp_path / "demo.log", env) as process:
         yield process
     assert list((tmp_path / "tmp").iterdir()) == []
 

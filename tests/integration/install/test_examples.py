@@ -6,8 +6,8 @@ import textwrap
 import pytest
 import yaml
 
-from tests.harness import ROOT, chart
-from tests.harness.objects import ensure_namespace
+from tools.harness import ROOT, chart
+from tools.harness.objects import ensure_namespace
 
 _BLOCK = re.compile(r"^( *)```ya?ml\n(.*?)^\1```", re.DOTALL | re.MULTILINE)
 _POD_FIELDS = {"nodeSelector", "affinity", "tolerations", "topologySpreadConstraints"}

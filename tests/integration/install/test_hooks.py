@@ -7,14 +7,14 @@ import pytest
 import yaml
 
 from nodecpu_core import names
-from nodecpu_operator import selftest
-from nodecpu_operator.credentials import Credentials
-from nodecpu_operator.kube import PAGE_SIZE, Kube
-from tests.harness import chart
-from tests.harness.chart import NAMESPACE
-from tests.harness.client import NODES, PROFILES, Client, monitors, pods
-from tests.harness.objects import make_monitor, make_node, make_pod, make_profile
-from tests.harness.waiting import eventually
+from nodecpu_core.kube.client import PAGE_SIZE, KubeClient
+from nodecpu_core.kube.credentials import Credentials
+from nodecpu_operator.hooks import selftest
+from tools.harness import chart
+from tools.harness.chart import NAMESPACE
+from tools.harness.client import NODES, PROFILES, Client, monitors, pods
+from tools.harness.objects import make_monitor, make_node, make_pod, make_profile
+from tools.harness.waiting import eventually
 
 LABELS = {names.CPU_CLASS: "zen3-3200", names.MAX_MHZ: "3200"}
 
@@ -72,7 +72,7 @@ def test_the_clean_up_spares_a_live_install(api, clean_up):
 
 async def test_the_self_test_names_each_fault(cluster, api, monkeypatch):
     monkeypatch.setenv("KUBECONFIG", str(cluster.operator_kubeconfig()))
-    async with aclosing(Kube(Credentials())) as kube:
+    async with aclosing(KubeClient(Credentials())) as kube:
         assert "no agent is on any node" in (await selftest.faults(kube, NAMESPACE))[0]
         for name, ready in {"good": "True", "stale": "False", "waiting": None}.items():
             make_profile(api, labelled_node(api, name))

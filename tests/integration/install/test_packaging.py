@@ -7,11 +7,11 @@ import sys
 import pytest
 
 from nodecpu_core import names
-from tests.harness import ROOT
-from tests.harness.client import NODES
-from tests.harness.installation import BIN
-from tests.harness.processes import run
-from tests.harness.waiting import eventually
+from tools.harness import ROOT
+from tools.harness.client import NODES
+from tools.harness.installation import BIN
+from tools.harness.processes import run
+from tools.harness.waiting import eventually
 
 
 @pytest.fixture(params=["wheel", "git"])

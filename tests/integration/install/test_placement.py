@@ -1,8 +1,8 @@
-from tests.harness import chart
-from tests.harness.chart import NAMESPACE
-from tests.harness.client import ApiError, pods
-from tests.harness.objects import make_node
-from tests.harness.waiting import eventually
+from tools.harness import chart
+from tools.harness.chart import NAMESPACE
+from tools.harness.client import ApiError, pods
+from tools.harness.objects import make_node
+from tools.harness.waiting import eventually
 
 
 def test_the_agent_goes_to_every_node_that_can_host_it(api, scheduler, controller_manager):

@@ -3,10 +3,10 @@
 import pytest
 
 from nodecpu_core import names
-from tests.harness.chart import NAMESPACE
-from tests.harness.client import NODES, PROFILES, ApiError, Client, monitors, pods
-from tests.harness.objects import ensure_namespace, make_monitor, make_node, make_pod, make_profile, profile_for
-from tests.harness.waiting import eventually
+from tools.harness.chart import NAMESPACE
+from tools.harness.client import NODES, PROFILES, ApiError, Client, monitors, pods
+from tools.harness.objects import ensure_namespace, make_monitor, make_node, make_pod, make_profile, profile_for
+from tools.harness.waiting import eventually
 
 CHANGE = {"spec": {"cpu": {"logicalCPUs": 64}}}
 OURS = {names.CPU_CLASS: "zen3-3200"}

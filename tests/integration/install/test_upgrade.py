@@ -5,14 +5,14 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness import CHART, ROOT
-from tests.harness.chart import NAMESPACE
-from tests.harness.client import NODES, pods
-from tests.harness.control_plane import ControlPlane
-from tests.harness.installation import BIN
-from tests.harness.objects import make_node, make_pod, make_profile, mark_running
-from tests.harness.tools import KUBERNETES_VERSION, tool
-from tests.harness.waiting import eventually
+from tools.harness import CHART, ROOT
+from tools.harness.chart import NAMESPACE
+from tools.harness.client import NODES, pods
+from tools.harness.control_plane import ControlPlane
+from tools.harness.installation import BIN
+from tools.harness.objects import make_node, make_pod, make_profile, mark_running
+from tools.harness.tools import KUBERNETES_VERSION, tool
+from tools.harness.waiting import eventually
 
 OLD_CHART = Path(__file__).with_name("nodecpu-0.1.0.tgz")
 PREEMPT = "--set=agent.priorityClass.preemptionPolicy=PreemptLowerPriority"

@@ -1,8 +1,8 @@
 import pytest
 
-from tests.harness.client import ApiError
-from tests.harness.objects import make_monitor, make_node, make_profile
-from tests.harness.waiting import eventually
+from tools.harness.client import ApiError
+from tools.harness.objects import make_monitor, make_node, make_profile
+from tools.harness.waiting import eventually
 
 METRIC = {"name": "job_seconds", "port": 8080}
 

@@ -1,8 +1,8 @@
 """Reading back what the operator wrote."""
 
 from nodecpu_core import names
-from tests.harness.client import NODES, PROFILES, events, monitors, pods
-from tests.harness.waiting import eventually
+from tools.harness.client import NODES, PROFILES, events, monitors, pods
+from tools.harness.waiting import eventually
 
 VERDICT_SECONDS = 60
 

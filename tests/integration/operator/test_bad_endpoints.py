@@ -6,12 +6,12 @@ import pytest
 import requests
 from aiohttp import web
 
-from tests.harness.client import ApiError, pods
-from tests.harness.objects import ensure_namespace, make_monitor
-from tests.harness.processes import free_port
-from tests.harness.simulated_fleet import METRIC
-from tests.harness.waiting import eventually
 from tests.integration.operator.reading import conditions, flags, monitor_status, wait_for_reason, wait_for_verdict
+from tools.harness.client import ApiError, pods
+from tools.harness.objects import ensure_namespace, make_monitor
+from tools.harness.processes import free_port
+from tools.harness.simulated_fleet import METRIC
+from tools.harness.waiting import eventually
 
 BOMB = gzip.compress(b"# padding\n" * 10_000_000)
 

@@ -8,13 +8,13 @@ import requests
 from prometheus_client.parser import text_string_to_metric_families
 
 from nodecpu_core.monitor import Metric
+from nodecpu_operator.sampling.sources.fetch import Fetcher
+from nodecpu_operator.sampling.sources.scrape import scrape
 from nodecpu_operator.variance.share import Share
-from nodecpu_operator.variance.sources.fetch import Fetcher
-from nodecpu_operator.variance.sources.scrape import scrape
-from tests.harness.processes import Process, free_port, run
-from tests.harness.tools import tool
-from tests.harness.waiting import eventually
 from tests.unit.operator.building import pod
+from tools.harness.processes import Process, free_port, run
+from tools.harness.tools import tool
+from tools.harness.waiting import eventually
 
 NODE_APP = """
 const client = require("prom-client");

@@ -7,14 +7,14 @@ import time
 import pytest
 
 from nodecpu_core import names
-from tests.harness.chart import NAMESPACE
-from tests.harness.client import NODES, PROFILES, monitors, pods
-from tests.harness.fault_proxy import HANG
-from tests.harness.installation import OPERATOR_USER
-from tests.harness.objects import make_monitor, make_node, make_pod, make_profile
-from tests.harness.simulated_fleet import spec_of
-from tests.harness.waiting import consistently, eventually
 from tests.integration.operator.reading import VERDICT_SECONDS, class_of, flags, profile_condition
+from tools.harness.chart import NAMESPACE
+from tools.harness.client import NODES, PROFILES, monitors, pods
+from tools.harness.fault_proxy import HANG
+from tools.harness.installation import OPERATOR_USER
+from tools.harness.objects import make_monitor, make_node, make_pod, make_profile
+from tools.harness.simulated_fleet import spec_of
+from tools.harness.waiting import consistently, eventually
 
 LEASE = f"/apis/coordination.k8s.io/v1/namespaces/{NAMESPACE}/leases/{names.LEASE}"
 serial = itertools.count()

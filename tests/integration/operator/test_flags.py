@@ -5,12 +5,6 @@ import pytest
 from aiohttp import web
 
 from nodecpu_core import names
-from tests.harness.client import monitors, pods
-from tests.harness.installation import BIN, OPERATOR_USER
-from tests.harness.objects import make_monitor
-from tests.harness.processes import run
-from tests.harness.tools import tool
-from tests.harness.waiting import consistently, eventually
 from tests.integration.operator.reading import (
     VERDICT_SECONDS,
     conditions,
@@ -19,6 +13,12 @@ from tests.integration.operator.reading import (
     wait_for_verdict,
     warnings,
 )
+from tools.harness.client import monitors, pods
+from tools.harness.installation import BIN, OPERATOR_USER
+from tools.harness.objects import make_monitor
+from tools.harness.processes import run
+from tools.harness.tools import tool
+from tools.harness.waiting import consistently, eventually
 
 
 def replay(recording):

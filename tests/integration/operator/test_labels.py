@@ -1,12 +1,12 @@
 import time
 
 from nodecpu_core import names
-from tests.harness.client import NODES, PROFILES
-from tests.harness.installation import OPERATOR_USER
-from tests.harness.objects import make_node, make_profile, profile_for
-from tests.harness.simulated_fleet import spec_of
-from tests.harness.waiting import consistently, eventually
 from tests.integration.operator.reading import class_of, profile_condition
+from tools.harness.client import NODES, PROFILES
+from tools.harness.installation import OPERATOR_USER
+from tools.harness.objects import make_node, make_profile, profile_for
+from tools.harness.simulated_fleet import spec_of
+from tools.harness.waiting import consistently, eventually
 
 SLOW_LABELS = {
     names.MACHINE_TYPE: "m4.xlarge",

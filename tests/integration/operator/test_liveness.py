@@ -4,15 +4,15 @@ import asyncio
 
 import pytest
 
+from nodecpu_core.kube.client import KubeClient
+from nodecpu_core.kube.credentials import Credentials
 from nodecpu_operator import term, watches
-from nodecpu_operator.credentials import Credentials
-from nodecpu_operator.kube import Kube
+from nodecpu_operator.sampling.sources.fetch import Fetcher
 from nodecpu_operator.settings import Settings
-from nodecpu_operator.variance.sources.fetch import Fetcher
-from tests.harness.chart import NAMESPACE
-from tests.harness.fault_proxy import HANG
-from tests.harness.objects import make_node
-from tests.harness.waiting import consistently, eventually
+from tools.harness.chart import NAMESPACE
+from tools.harness.fault_proxy import HANG
+from tools.harness.objects import make_node
+from tools.harness.waiting import consistently, eventually
 
 
 @pytest.fixture
@@ -22,7 +22,7 @@ async def leading(cluster, proxy, monkeypatch):
     for name, seconds in {"_CHECK_SECONDS": 0.2, "_RESTART_WATCHES_SECONDS": 5, "_STUCK_SECONDS": 1}.items():
         monkeypatch.setattr(term, name, seconds)
     credentials = Credentials()
-    kube, fetcher = Kube(credentials), Fetcher()
+    kube, fetcher = KubeClient(credentials), Fetcher()
     leading = term.Term(Settings(namespace=NAMESPACE), credentials, kube, fetcher)
     task = asyncio.create_task(leading.run())
     await asyncio.to_thread(eventually, lambda: leading.loaded)

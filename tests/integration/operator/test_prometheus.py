@@ -5,12 +5,12 @@ import requests
 import yaml
 from aiohttp import web
 
-from tests.harness.objects import ensure_namespace, make_monitor
-from tests.harness.processes import free_port
-from tests.harness.simulated_fleet import METRIC
-from tests.harness.tools import tool
-from tests.harness.waiting import eventually
 from tests.integration.operator.reading import monitor_status, wait_for_reason, wait_for_verdict
+from tools.harness.objects import ensure_namespace, make_monitor
+from tools.harness.processes import free_port
+from tools.harness.simulated_fleet import METRIC
+from tools.harness.tools import tool
+from tools.harness.waiting import eventually
 
 
 @pytest.fixture

@@ -12,18 +12,18 @@ from aiohttp import web
 from prometheus_client import CollectorRegistry, Counter, Histogram, Summary, generate_latest
 
 from nodecpu_core.monitor import Metric
+from nodecpu_operator.sampling.sources.fetch import Fetcher
+from nodecpu_operator.sampling.sources.prometheus import Prometheus
+from nodecpu_operator.sampling.sources.reading import SourceError
+from nodecpu_operator.sampling.sources.scrape import scrape
 from nodecpu_operator.settings import Settings
 from nodecpu_operator.variance.share import Share
-from nodecpu_operator.variance.sources.fetch import Fetcher
-from nodecpu_operator.variance.sources.prometheus import Prometheus
-from nodecpu_operator.variance.sources.reading import SourceError
-from nodecpu_operator.variance.sources.scrape import scrape
 from nodecpu_operator.variance.variability import variability
-from tests.harness.background_server import BackgroundServer
-from tests.harness.processes import Process, free_port, run
-from tests.harness.tools import tool
-from tests.harness.waiting import eventually
 from tests.unit.operator.building import pod
+from tools.harness.background_server import BackgroundServer
+from tools.harness.processes import Process, free_port, run
+from tools.harness.tools import tool
+from tools.harness.waiting import eventually
 
 OWN_LABELS = ("endpoint", "service", "job", "instance")
 OPERATOR_LABELS = {"service": "shop", "endpoint": "web"}

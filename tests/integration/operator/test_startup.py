@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from tests.harness.installation import last_words
-from tests.harness.waiting import eventually
+from tools.harness.installation import last_words
+from tools.harness.waiting import eventually
 
 
 @pytest.mark.parametrize(

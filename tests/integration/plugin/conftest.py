@@ -1,7 +1,7 @@
 import pytest
 
-from tests.harness.installation import BIN
-from tests.harness.tools import tool
+from tools.harness.installation import BIN
+from tools.harness.tools import tool
 
 
 @pytest.fixture

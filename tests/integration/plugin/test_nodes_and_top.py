@@ -4,14 +4,14 @@ import pytest
 import yaml
 
 from nodecpu_core import names
-from tests.harness import chart
-from tests.harness.chart import NAMESPACE
-from tests.harness.client import NODES, PROFILES, pods
-from tests.harness.installation import labels_of
-from tests.harness.objects import ensure_namespace, make_node, make_pod, make_profile
-from tests.harness.processes import free_port
-from tests.harness.simulated_fleet import spec_of
-from tests.harness.waiting import eventually
+from tools.harness import chart
+from tools.harness.chart import NAMESPACE
+from tools.harness.client import NODES, PROFILES, pods
+from tools.harness.installation import labels_of
+from tools.harness.objects import ensure_namespace, make_node, make_pod, make_profile
+from tools.harness.processes import free_port
+from tools.harness.simulated_fleet import spec_of
+from tools.harness.waiting import eventually
 
 
 def refusal(result):

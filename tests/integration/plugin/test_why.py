@@ -7,14 +7,14 @@ import pytest
 import yaml
 
 from nodecpu_core import names
-from tests.harness.chart import NAMESPACE
-from tests.harness.client import NODES, PROFILES, monitors, pods
-from tests.harness.objects import make_monitor, make_pod, mark_running
-from tests.harness.processes import run
-from tests.harness.simulated_fleet import METRIC
-from tests.harness.tools import tool
-from tests.harness.waiting import eventually
 from tests.integration.operator.reading import class_of, wait_for_verdict
+from tools.harness.chart import NAMESPACE
+from tools.harness.client import NODES, PROFILES, monitors, pods
+from tools.harness.objects import make_monitor, make_pod, mark_running
+from tools.harness.processes import run
+from tools.harness.simulated_fleet import METRIC
+from tools.harness.tools import tool
+from tools.harness.waiting import eventually
 
 DEPLOYMENTS = "/apis/apps/v1/namespaces/default/deployments"
 ONE_CPU = {"containers": [{"name": "main", "image": "none", "resources": {"limits": {"cpu": "1"}}}]}

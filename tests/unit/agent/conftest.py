@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from tests.unit.agent.machines import spec_of
+from tools.generators.machines import spec_of
 
 
 @pytest.fixture

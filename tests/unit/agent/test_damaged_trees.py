@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from nodecpu_agent import files
 from nodecpu_agent.hardware.inventory import NoCpus
 from nodecpu_core.profile import ProfileSpec
-from tests.unit.agent.machines import CPUS, DMI, XEON, arm, cpufreq, machine, spec_of, write
+from tools.generators.machines import CPUS, DMI, XEON, arm, cpufreq, machine, spec_of, write
 
 RATES = {"cpuinfo_max_freq": 3_500_000, "scaling_max_freq": 3_000_000, "base_frequency": 2_300_000}
 REST = cpufreq(scaling_driver="intel_pstate", scaling_governor="powersave", **RATES) | {

@@ -1,7 +1,7 @@
 import pytest
 
 from nodecpu_agent.probes.prober import Peaks
-from tests.unit.agent.machines import CPUS, DMI, EPYC, XEON, XEON_GUEST, arm, cpufreq, machine, per_cpu
+from tools.generators.machines import CPUS, DMI, EPYC, XEON, XEON_GUEST, arm, cpufreq, machine, per_cpu
 
 
 def test_the_momentary_clock_changes_nothing(spec):

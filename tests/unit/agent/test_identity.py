@@ -1,6 +1,6 @@
 import pytest
 
-from tests.unit.agent.machines import CPUS, EPYC, XEON, XEON_GUEST, arm, machine, per_cpu
+from tools.generators.machines import CPUS, EPYC, XEON, XEON_GUEST, arm, machine, per_cpu
 
 GUEST = {"flags": "lm hypervisor"}
 

@@ -12,7 +12,7 @@ from nodecpu_cli.inspect_text import describe
 from nodecpu_cli.main import app
 from nodecpu_core.model import Metadata
 from nodecpu_core.profile import Cpu, Frequency, NodeCpuProfile, Pmu, ProfileSpec
-from tests.unit.agent.machines import XEON, cpufreq, machine, write
+from tools.generators.machines import XEON, cpufreq, machine, write
 
 
 def inspect(*arguments):

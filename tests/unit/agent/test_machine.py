@@ -3,7 +3,7 @@ import pytest
 from nodecpu_agent.hardware.machine import named_by_node
 from nodecpu_core import names
 from nodecpu_core.profile import Machine
-from tests.unit.agent.machines import CPUS, DMI, XEON, XEON_GUEST, arm, machine
+from tools.generators.machines import CPUS, DMI, XEON, XEON_GUEST, arm, machine
 
 ARM = arm("0xd0c")
 

@@ -9,9 +9,9 @@ from nodecpu_agent import files, pmu
 from nodecpu_agent.hardware.cpuinfo import read_cpuinfo
 from nodecpu_agent.probes import perf_event
 from nodecpu_agent.probes.perf_event import HARDWARE, RAW, SOFTWARE
-from tests.harness.processes import run
-from tests.harness.tools import tool
-from tests.unit.agent.machines import EPYC, XEON, arm, machine, write
+from tools.generators.machines import EPYC, XEON, arm, machine, write
+from tools.harness.processes import run
+from tools.harness.tools import tool
 
 DEVICES = "sys/bus/event_source/devices"
 GENERIC = {(HARDWARE, 0), (HARDWARE, 1)}

@@ -2,10 +2,10 @@ import shutil
 
 import pytest
 
-from nodecpu_agent.pods import discovery, pod
-from nodecpu_agent.pods.ledger import Ledger
-from nodecpu_agent.pods.usage import Capacity
-from tests.unit.agent.machines import cgroup, write
+from nodecpu_agent.counters import discovery, pod
+from nodecpu_agent.counters.ledger import Ledger
+from nodecpu_agent.counters.usage import Capacity
+from tools.generators.machines import cgroup, write
 
 UID = "0a1b2c3d-0000-4000-8000-00000000abcd"
 SLICE = UID.replace("-", "_")

@@ -11,9 +11,9 @@ from nodecpu_agent.probes import clock, speed
 from nodecpu_agent.probes.prober import Prober
 from nodecpu_agent.spec import Measured, build_spec
 from nodecpu_core.profile import Pmu
-from tests.harness.processes import run
-from tests.harness.tools import tool
-from tests.unit.agent.machines import inventory_of, machine
+from tools.generators.machines import inventory_of, machine
+from tools.harness.processes import run
+from tools.harness.tools import tool
 
 EVERY_CPU = [os.sched_getaffinity(0)]
 

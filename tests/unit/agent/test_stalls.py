@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import pytest
 
-from nodecpu_agent.pods import short_averages, stalls
-from nodecpu_agent.pods.ledger import Ledger
+from nodecpu_agent.counters import short_averages, stalls
+from nodecpu_agent.counters.ledger import Ledger
 from nodecpu_core.report import Counters, Spent
-from tests.unit.agent.machines import cgroup, write
+from tools.generators.machines import cgroup, write
 
 UID, WORKER = "0a1b2c3d-0000-4000-8000-00000000abcd", "a" * 64
 POD = f"kubepods/pod{UID}"

@@ -11,7 +11,7 @@ from nodecpu_agent.hardware.cpuinfo import read_cpuinfo
 from nodecpu_agent.probes.prober import Peaks, Round
 from nodecpu_agent.steady import PERIOD_SECONDS
 from nodecpu_core.profile import Pmu
-from tests.unit.agent.machines import CPUS, XEON, XEON_GUEST, cpufreq, machine, per_cpu, write
+from tools.generators.machines import CPUS, XEON, XEON_GUEST, cpufreq, machine, per_cpu, write
 
 DAY = 86_400
 VM = machine(XEON_GUEST, 2)

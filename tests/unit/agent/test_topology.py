@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from nodecpu_agent import files
 from nodecpu_agent.hardware.inventory import NoCpus
-from tests.unit.agent.machines import CPUS, XEON, arm, cpufreq, cpuinfo, machine, per_cpu
+from tools.generators.machines import CPUS, XEON, arm, cpufreq, cpuinfo, machine, per_cpu
 
 NODES = "sys/devices/system/node"
 

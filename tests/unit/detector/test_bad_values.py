@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nodecpu_core.window import Group
-from tests.unit.detector.simulation import Simulation, change, fleet
+from tools.generators.windows import Simulation, change, fleet
 
 FIGURES = [
     "count",

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.unit.detector.simulation import COUNTERS, Pod, Simulation, change, fleet
+from tools.generators.windows import COUNTERS, Pod, Simulation, change, fleet
 
 FAULTS = {
     "slower model": ({"slowness": 1.3, "model": "slow"}, "SlowerCpu"),

@@ -7,8 +7,8 @@ from math import exp
 import pytest
 
 from nodecpu_core.analysis.wording import Finding
-from tests.unit.detector.simulation import AGENT_DOWN, Pod, Simulation, change, fleet
 from tests.unit.detector.test_causes import each_fault
+from tools.generators.windows import AGENT_DOWN, Pod, Simulation, change, fleet
 
 
 def roll_out(simulation, **changes):

@@ -14,7 +14,7 @@ from nodecpu_cli.replay import command
 from nodecpu_cli.replay.workloads import replay
 from nodecpu_core.analysis.status import Assessment
 from nodecpu_core.recording import RecordingError
-from tests.unit.detector.simulation import Simulation, change, fleet
+from tools.generators.windows import Simulation, change, fleet
 
 NODECPU = Path(sys.executable).with_name("nodecpu")
 

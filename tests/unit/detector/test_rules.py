@@ -5,7 +5,7 @@ from math import exp
 import pytest
 
 from nodecpu_core.analysis import peers, rules
-from tests.unit.detector.simulation import Simulation, change, fleet
+from tools.generators.windows import Simulation, change, fleet
 
 
 def even(count, slow=0, **changes):

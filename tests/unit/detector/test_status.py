@@ -4,7 +4,7 @@ import pytest
 
 from nodecpu_core.analysis.status import Assessment
 from nodecpu_core.formats import duration
-from tests.unit.detector.simulation import COUNTERS, Pod, Simulation, change, fleet
+from tools.generators.windows import COUNTERS, Pod, Simulation, change, fleet
 
 OLD = {"cpu_class": "broadwell-2700", "machine_type": "m4.xlarge"}
 NEW = {"cpu_class": "icelake-3500", "machine_type": "m6i.xlarge"}

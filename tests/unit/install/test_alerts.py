@@ -3,9 +3,9 @@ import json
 import pytest
 import yaml
 
-from tests.harness import CHART
-from tests.harness.processes import run
-from tests.harness.tools import tool
+from tools.harness import CHART
+from tools.harness.processes import run
+from tools.harness.tools import tool
 
 RULES = CHART / "files/alerts.yaml"
 MONITOR = 'namespace="shop",monitor="workers"'

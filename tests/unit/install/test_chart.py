@@ -9,10 +9,10 @@ import yaml
 from nodecpu_agent.settings import AgentSettings
 from nodecpu_core import names
 from nodecpu_operator.settings import Settings
-from tests.harness import CHART, ROOT, chart, generate
-from tests.harness.installation import labels_of
-from tests.harness.processes import run
-from tests.harness.tools import tool
+from tools.harness import CHART, ROOT, chart, generate
+from tools.harness.installation import labels_of
+from tools.harness.processes import run
+from tools.harness.tools import tool
 
 EVERYTHING = f"--values={Path(__file__).with_name('everything.yaml')}"
 

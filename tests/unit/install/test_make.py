@@ -4,8 +4,8 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from tests.harness import ROOT
-from tests.harness.processes import run
+from tools.harness import ROOT
+from tools.harness.processes import run
 
 
 @pytest.mark.parametrize(

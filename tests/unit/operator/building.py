@@ -5,13 +5,14 @@ from types import SimpleNamespace
 
 import msgspec
 
+from nodecpu_core.kube.pods import Pod
 from nodecpu_core.monitor import MonitorSpec
+from nodecpu_core.profile_facts import ProfileFacts
 from nodecpu_core.report import PodReport, Report
-from nodecpu_operator.labels.facts import NodeFacts, ProfileFacts
+from nodecpu_operator.controllers.labels.facts import NodeFacts
+from nodecpu_operator.sampling.sources.agents import TimedReport
 from nodecpu_operator.variance.collector import Collector, Sources
-from nodecpu_operator.variance.pods import Pod
 from nodecpu_operator.variance.share import Share
-from nodecpu_operator.variance.sources.agents import TimedReport
 
 CREATED = datetime(2027, 1, 1, tzinfo=UTC)
 

@@ -5,8 +5,8 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, generate_la
 from prometheus_client.openmetrics.exposition import generate_latest as generate_openmetrics
 
 from nodecpu_core.monitor import Metric
-from nodecpu_operator.variance.sources.exposition import Exposition
-from nodecpu_operator.variance.sources.reading import SourceError
+from nodecpu_operator.sampling.sources.exposition import Exposition
+from nodecpu_operator.sampling.sources.reading import SourceError
 
 
 def read(text, chunk=1000, **metric):

@@ -4,9 +4,9 @@ from array import array
 import pytest
 
 from nodecpu_core.report import PodReport, Report
+from nodecpu_operator.sampling.sources.agents import TimedReport
+from nodecpu_operator.sampling.sources.reading import Reading
 from nodecpu_operator.variance import join
-from nodecpu_operator.variance.sources.agents import TimedReport
-from nodecpu_operator.variance.sources.reading import Reading
 from tests.unit.operator.building import pod
 
 SERVES_METRIC = {"name": "main", "ports": [{"name": "http", "containerPort": 80}]}

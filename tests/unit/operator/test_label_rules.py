@@ -7,10 +7,11 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from nodecpu_core import names
-from nodecpu_operator.labels import rules
-from nodecpu_operator.labels.clocks import FleetClocks
-from nodecpu_operator.labels.facts import NodeFacts, ProfileFacts, profile_facts
-from nodecpu_operator.labels.values import label_value, model_slug
+from nodecpu_core.profile_facts import ProfileFacts, profile_facts
+from nodecpu_operator.controllers.labels import rules
+from nodecpu_operator.controllers.labels.clocks import FleetClocks
+from nodecpu_operator.controllers.labels.facts import NodeFacts
+from nodecpu_operator.controllers.labels.values import label_value, model_slug
 
 NOW = datetime(2027, 1, 1, tzinfo=UTC).timestamp()
 NODE = NodeFacts(key="n", uid="node-uid", version=1, boot_id="boot")

@@ -5,11 +5,11 @@ import pytest
 from nodecpu_core.analysis.wording import Finding
 from nodecpu_core.verdict import GroupSummary, MonitorStatus, PodSummary
 from nodecpu_operator.conditions import condition
+from nodecpu_operator.sampling.sources.reading import SourceError
 from nodecpu_operator.variance import publisher, share
 from nodecpu_operator.variance.facts import MonitorFacts
 from nodecpu_operator.variance.flags import Claim, choose
 from nodecpu_operator.variance.problems import Problems
-from nodecpu_operator.variance.sources.reading import SourceError
 from nodecpu_operator.variance.status import to_store, window_failed
 
 READY = [condition("Ready", True, "Comparing")]

@@ -1,4 +1,4 @@
-from nodecpu_operator.labels.facts import NodeFacts, node_facts
+from nodecpu_operator.controllers.labels.facts import NodeFacts, node_facts
 from nodecpu_operator.store import Store
 
 

@@ -1,6 +1,6 @@
 """A pod that Prometheus scrapes twice counts once."""
 
-from nodecpu_operator.variance.sources.targets import Targets, target_values
+from nodecpu_operator.sampling.sources.targets import Targets, target_values
 
 
 def test_two_scrapes_that_differ_by_a_label_which_one_of_them_lacks():

@@ -8,7 +8,7 @@ import pytest
 
 from nodecpu_core import units
 from nodecpu_core.units import Figures
-from nodecpu_operator.variance.sources.reading import SourceError
+from nodecpu_operator.sampling.sources.reading import SourceError
 from tests.unit.operator.building import Collection, totals
 from tests.unit.operator.test_exposition import read
 

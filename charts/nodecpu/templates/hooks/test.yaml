@@ -10,5 +10,5 @@ spec:
   restartPolicy: Never
   containers:
     - name: test
-      command: [python, -m, nodecpu_operator.selftest, --namespace={{ .Release.Namespace }}]
+      command: [python, -m, nodecpu_operator.hooks.selftest, --namespace={{ .Release.Namespace }}]
       {{- include "nodecpu.container" (list $ .Values.operator) | nindent 6 }}

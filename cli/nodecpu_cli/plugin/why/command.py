@@ -18,11 +18,11 @@ from nodecpu_cli.plugin.why.fix import Fix, Placement, choose_fix
 from nodecpu_cli.plugin.why.room import Node
 from nodecpu_cli.plugin.why.text import as_text
 from nodecpu_cli.plugin.workloads import Workload, find_workload, monitor_of, named_monitor, running_pods
+from nodecpu_core.kube.objects import NODES, PODS
+from nodecpu_core.kube.pods import Pod
 from nodecpu_core.monitor import MonitorSpec, ProcessingTimeMonitor
 from nodecpu_core.report import Usage
 from nodecpu_core.verdict import MonitorStatus, PodSummary
-from nodecpu_operator.objects import NODES, PODS
-from nodecpu_operator.variance.pods import Pod
 
 _USUAL_TOLERANCE_PERCENT = MonitorSpec.model_fields["tolerance_percent"].default
 

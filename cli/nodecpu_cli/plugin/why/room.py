@@ -13,8 +13,8 @@ from kubernetes.utils.quantity import parse_quantity
 from nodecpu_cli.plugin.cluster import PARALLEL_REQUESTS
 from nodecpu_cli.plugin.matching import Object, selects, term_matches, tolerates
 from nodecpu_cli.plugin.workloads import Workload
+from nodecpu_core.kube.objects import Meta
 from nodecpu_core.selector import LabelSelector
-from nodecpu_operator.objects import Meta
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"

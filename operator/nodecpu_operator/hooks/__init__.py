@@ -1,0 +1,1 @@
+"""The chart's one-off pods."""

@@ -1,0 +1,1 @@
+"""Reads agents, pods and Prometheus, and turns their running totals into windows."""
