@@ -95,7 +95,7 @@ class KubeClient:
         self, path: str, version: str, seconds: int, on_open: Callable[[], object]
     ) -> AsyncIterator[WatchEvent]:
         """The changes after `version`, until the API server ends the watch after `seconds`."""
-        query = {"watch": "true", "allowWatchBookmarks": "true", "resourceVersion": version, "timeoutSeconds": seconds}
+        query = {"watch": "1", "allowWatchBookmarks": "1", "resourceVersion": version, "timeoutSeconds": str(seconds)}
         timeout = aiohttp.ClientTimeout(total=seconds + WATCH_GRACE_SECONDS)
         try:
             async with self._session.get(self._credentials.server + path, params=query, timeout=timeout) as response:
