@@ -9,9 +9,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from nodecpu_core.monitor import Metric
 from nodecpu_operator.sampling.sources.fetch import Fetcher
-from nodecpu_operator.sampling.sources.scrape import scrape
-from nodecpu_operator.variance.share import Share
-from tests.unit.operator.building import pod
+from tests.integration.operator.scraping import read_page
 from tools.harness.processes import Process, free_port, run
 from tools.harness.tools import tool
 from tools.harness.waiting import eventually
@@ -35,10 +33,10 @@ async def read():
     fetcher = Fetcher()
 
     async def read(port, name, ip="127.0.0.1", **metric):
-        return await scrape(fetcher, Share(), 10, pod(ip=ip), Metric(name=name, port=port, **metric))
+        return await read_page(fetcher, Metric(name=name, port=port, **metric), ip)
 
     yield read
-    await fetcher.aclose()
+    fetcher.close()
 
 
 @pytest.mark.parametrize("ip", ["127.0.0.1", "::1"])

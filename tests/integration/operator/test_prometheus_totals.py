@@ -12,14 +12,13 @@ from aiohttp import web
 from prometheus_client import CollectorRegistry, Counter, Histogram, Summary, generate_latest
 
 from nodecpu_core.monitor import Metric
+from nodecpu_operator.runtime.cpu_allowance import CpuAllowance
 from nodecpu_operator.sampling.sources.fetch import Fetcher
 from nodecpu_operator.sampling.sources.prometheus import Prometheus
 from nodecpu_operator.sampling.sources.reading import SourceError
-from nodecpu_operator.sampling.sources.scrape import scrape
+from nodecpu_operator.sampling.variability import variability
 from nodecpu_operator.settings import Settings
-from nodecpu_operator.variance.share import Share
-from nodecpu_operator.variance.variability import variability
-from tests.unit.operator.building import pod
+from tests.integration.operator.scraping import read_page
 from tools.harness.background_server import BackgroundServer
 from tools.harness.processes import Process, free_port, run
 from tools.harness.tools import tool
@@ -125,16 +124,17 @@ def served(request, tmp_path_factory):
 @pytest.fixture
 async def sources(served):
     fetcher = Fetcher()
-    prometheus = Prometheus(Settings(namespace="nodecpu", prometheus_url=served.url), fetcher)
+    prometheus = Prometheus(Settings(namespace="nodecpu", prometheus_url=served.url))
 
     async def asked(pods, **metric):
-        return await prometheus.read(Share(), 10, "default", Metric(**metric), pods)
+        return await prometheus.read(CpuAllowance(), 10, "default", Metric(**metric), pods)
 
     async def scraped(**metric):
-        return await scrape(fetcher, Share(), 10, pod(), Metric(port=served.application.port, **metric))
+        return await read_page(fetcher, Metric(port=served.application.port, **metric))
 
     yield SimpleNamespace(asked=asked, scraped=scraped, prometheus=prometheus)
-    await fetcher.aclose()
+    fetcher.close()
+    await prometheus.aclose()
 
 
 @pytest.mark.parametrize("label", OWN_LABELS)
@@ -158,7 +158,7 @@ async def test_a_pair_of_counters_a_summary_and_a_misspelt_label(sources):
     assert "without a matching cals" in str((await sources.asked(["plain"], **pair | {"count_name": "cals"}))["plain"])
     assert (await sources.asked(["plain"], name="call_time"))["plain"].kinds == {"": (1, 72)}
     for name, unit in {"call_time": "milliseconds", "calls_total": None, "absent": None}.items():
-        assert await sources.prometheus.stated_unit(Share(), 10, Metric(name=name)) == unit
+        assert await sources.prometheus.stated_unit(CpuAllowance(), 10, Metric(name=name)) == unit
 
 
 async def test_a_native_histogram(served, sources):

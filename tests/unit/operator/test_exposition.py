@@ -5,17 +5,17 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, generate_la
 from prometheus_client.openmetrics.exposition import generate_latest as generate_openmetrics
 
 from nodecpu_core.monitor import Metric
-from nodecpu_operator.sampling.sources.exposition import Exposition
+from nodecpu_operator.sampling.sources.exposition import MetricParser
 from nodecpu_operator.sampling.sources.reading import SourceError
 
 
 def read(text, chunk=1000, **metric):
     data = text if isinstance(text, bytes) else text.encode()
-    exposition = Exposition(Metric(**{"name": "job_seconds"} | metric))
+    page = MetricParser(Metric(**{"name": "job_seconds"} | metric)).new_page()
     for start in range(0, len(data), chunk):
-        exposition.feed(data[start : start + chunk])
-    exposition.finish()
-    return exposition.reading(0, "")
+        page.feed(data[start : start + chunk])
+    page.finish()
+    return page.reading(0, "")
 
 
 @settings(derandomize=True, deadline=None)

@@ -1,140 +1,189 @@
 """Picks one metric out of Prometheus text or OpenMetrics, chunk by chunk, without parsing the other lines."""
 
 import re
-from collections.abc import Mapping
-from functools import lru_cache
-
-from prometheus_client.parser import parse_labels
 
 from nodecpu_core import units
 from nodecpu_core.monitor import Metric
 from nodecpu_operator.sampling.sources.reading import (
     Reading,
     SourceError,
-    Tally,
     family_name,
     given_unit,
     missing_metric,
     series_names,
     wrong_type,
 )
+from nodecpu_operator.sampling.sources.role_cache import ROLE_CACHE
+from nodecpu_operator.sampling.sources.sample_line import SAMPLE, parse_labels
+from nodecpu_operator.sampling.sources.tally import SeriesRole, Tally, series_role
 
-_MAX_LINE_BYTES = 256 * 1024
-_MAX_CACHED_LABEL_BYTES = 512
-_MAX_HISTOGRAMS = 500
-_MAX_HELP_BYTES = 1000
-_DECLARED_WITHIN_BYTES = 4096
-_HISTOGRAM = re.compile(rb"\n# TYPE (\S{1,256}) (?:histogram|summary)\b")
-_LABELS = rb'(?:[^"}\n]++|"(?:[^"\\\n]++|\\.)*+")*+'
-_BOUND = re.compile(rb'(?:^|,)\s*le="([^"]*)"')
-
-
-# Each pattern starts with a literal, which is what makes the search fast.
-@lru_cache(maxsize=1024)
-def _sample_pattern(name: str, ending: bytes) -> re.Pattern[bytes]:
-    return re.compile(rb"\n%s%s(?=[ \t{])[ \t]*+(?:\{(%s)\})?[ \t]*+(\S*)" % (_escaped(name), ending, _LABELS))
+MAX_LINE_BYTES = 16 * 1024
+_NOT_METRICS_LINE_BYTES = 256 * 1024
+_MAX_HISTOGRAM_NAMES_BYTES = 24 * 1024
+_HISTOGRAM = re.compile(rb"# TYPE (?<=\n# TYPE )(\S{1,256}+) (?:histogram|summary)\b")
+_DECLARATION = re.compile(rb"# (TYPE|UNIT|HELP) (\S++) (.{0,1000})")
+_UNMATCHED = SeriesRole("unmatched")
 
 
-@lru_cache(maxsize=1024)
-def _metadata_pattern(name: str) -> re.Pattern[bytes]:
-    # OpenMetrics declares a counter without the ending that its samples have.
-    family = _escaped(name.removesuffix("_total"))
-    return re.compile(rb"\n# (TYPE|UNIT|HELP) %s(?:_total)? (.{0,%d})" % (family, _MAX_HELP_BYTES))
-
-
-def _escaped(name: str) -> bytes:
-    return re.escape(name.encode())
-
-
-def _parse(text: bytes) -> Mapping[str, str]:
-    return parse_labels(text.decode())
-
-
-_parse_cached = lru_cache(maxsize=8192)(_parse)
-
-
-class Lines:
-    """Collects the names of an endpoint's histograms and summaries."""
+class HistogramNames:
+    """Collects the names of a page's histograms and summaries."""
 
     def __init__(self) -> None:
         self._tail = b"\n"
-        self.histograms: set[str] = set()
+        self._line_bytes = 0
+        self._longest_line_bytes = 0
+        # One text is a fraction of the size of a set, and most pages are never asked for these.
+        self._names = b""
+
+    @property
+    def histograms(self) -> set[str]:
+        return {name.decode(errors="replace") for name in self._names.split()}
 
     def feed(self, chunk: bytes) -> None:
         text = self._tail + chunk
-        cut = text.rfind(b"\n")
-        self._tail = text[cut:]
-        if len(self._tail) > _MAX_LINE_BYTES:
-            raise SourceError("Malformed", "serves a line of over 256 KiB; check metric.port and metric.path")
-        self._scan(text[:cut])
+        end = text.rfind(b"\n")
+        if end:
+            self._scan(text, end)
+        self._line_bytes = len(text) - end - 1 if end else self._line_bytes + len(chunk)
+        # Of a line that is too long, just enough is kept to tell that it is.
+        self._tail = text[end : end + MAX_LINE_BYTES + 2]
+        if self._line_bytes > MAX_LINE_BYTES:
+            self._longest_line_bytes = max(self._longest_line_bytes, self._line_bytes)
+            self._scan(self._tail, len(self._tail))
 
     def finish(self) -> None:
-        self.feed(b"\n")
+        if self._line_bytes:
+            self.feed(b"\n")
 
-    def _scan(self, text: bytes) -> None:
-        if len(self.histograms) < _MAX_HISTOGRAMS:
-            self.histograms.update(name.decode(errors="replace") for name in _HISTOGRAM.findall(text))
+    def _scan(self, text: bytes, end: int) -> None:
+        """Up to `end`, the text is whole lines, each of which follows a newline."""
+        for name in _HISTOGRAM.findall(text, 0, end):
+            if len(self._names) > _MAX_HISTOGRAM_NAMES_BYTES:
+                break
+            self._names += name + b" "
 
 
-class Exposition(Lines):
+class MetricParser:
+    """What is the same for all of one monitor's pages."""
+
     def __init__(self, metric: Metric) -> None:
+        self.metric = metric
+        self.name = family_name(metric)
+        self.needs_unit = given_unit(metric) is None
+        self.parts = {name.encode(): part for part, name in series_names(metric).items()}
+        self.sample_names = tuple(self.parts)
+        # OpenMetrics declares a counter without the ending that its samples have. The likeliest name is first.
+        stem = self.name.removesuffix("_total").encode()
+        self.declared_names = (self.name.encode(), stem, stem + b"_total")
+        self.search_texts = [stem, *([metric.count_name.encode()] if metric.count_name else [])]
+        self.matchers = tuple((metric.match_labels or {}).items())
+        self.wanted_labels = {label.encode() for label in (*(metric.match_labels or ()), *(metric.group_by or ()))}
+        # The cache outlives a monitor, and must not keep its parser alive.
+        self.cache_key = object()
+
+    def new_page(self) -> "MetricPage":
+        return MetricPage(self)
+
+
+class MetricPage(HistogramNames):
+    """One pod's page, as it arrives. A long line of another metric is skipped."""
+
+    def __init__(self, parser: MetricParser) -> None:
         super().__init__()
-        self._metric = metric
-        self._name = family_name(metric)
-        # The part that each pattern finds, unless the series' ending says.
-        self._samples = {"": _sample_pattern(self._name, b"_(sum|count|bucket|created)")}
-        if metric.count_name:
-            self._samples = {part: _sample_pattern(name, b"()") for part, name in series_names(metric).items()}
-        self._matchers = list((metric.match_labels or {}).items())
-        self._tally = Tally(metric)
-        self._needs_unit = given_unit(metric) is None
-        self._metadata: dict[bytes, str] = {}
-        self._awaits_metadata = True
+        self._parser = parser
+        self._table = ROLE_CACHE.table(parser.cache_key)
+        self._tally = Tally(parser.metric)
+        self._declarations: dict[tuple[bytes, bytes], bytes] = {}
         self._sampled = False
+        self._last_label_text = b""
+        self._last_labels: dict[str, str] = {}
 
     def reading(self, at: float, origin: str) -> Reading:
-        if self._sampled and not self._tally.series and self._matchers:
-            raise SourceError("NoMatchingSeries", f"has no series of {self._name} that matches metric.matchLabels")
-        kind = self._metadata.get(b"TYPE")
-        # A metric with labels has no samples until its first message, and then it reads as zero.
-        if not self._sampled and kind not in (("counter",) if self._metric.count_name else ("histogram", "summary")):
-            if kind is None or self._metric.count_name:
-                raise missing_metric(self._metric, self.histograms)
-            raise wrong_type(self._metric, kind[:20], self.histograms)
-        unit = None
-        if self._needs_unit:
-            unit = units.from_metadata(self._metadata.get(b"UNIT", ""), self._metadata.get(b"HELP", ""))
+        parser = self._parser
+        if not self._sampled:
+            self._check_declared()
+        elif not self._tally.series and parser.matchers:
+            raise SourceError("NoMatchingSeries", f"has no series of {parser.name} that matches metric.matchLabels")
+        unit = units.from_metadata(self._declared(b"UNIT")[:32], self._declared(b"HELP")) if parser.needs_unit else None
         return self._tally.reading(at, origin, unit)
 
-    def _scan(self, text: bytes) -> None:
-        declared_in = text if self._awaits_metadata else b""
-        for only_part, pattern in self._samples.items():
-            if first := pattern.search(text):
-                self._add(only_part, pattern.findall(text, first.start()))
-                if only_part != "count":
-                    # A metric is declared just above its samples, which saves searching the page twice.
-                    declared_in = declared_in[max(0, first.start() - _DECLARED_WITHIN_BYTES) : first.start()]
-                    self._awaits_metadata = False
+    def _check_declared(self) -> None:
+        """A metric with labels has no samples until its first message, and then it reads as zero."""
+        metric, kind = self._parser.metric, self._declared(b"TYPE")
+        if kind in (("counter",) if metric.count_name else ("histogram", "summary")):
+            return
+        if self._longest_line_bytes > _NOT_METRICS_LINE_BYTES:
+            limit = f"{_NOT_METRICS_LINE_BYTES >> 10} KiB"
+            raise SourceError("Malformed", f"serves a line of over {limit}; check metric.port and metric.path")
+        if not kind or metric.count_name:
+            raise missing_metric(metric, self.histograms)
+        raise wrong_type(metric, kind[:20], self.histograms)
+
+    def _declared(self, keyword: bytes) -> str:
+        for name in self._parser.declared_names:
+            if said := self._declarations.get((keyword, name)):
+                return said.decode(errors="replace").strip()
+        return ""
+
+    def _scan(self, text: bytes, end: int) -> None:
+        # Only the lines from the first mention of the metric to the last are looked at.
+        first, last = end, 0
+        for search_text in self._parser.search_texts:
+            if (found := text.find(search_text, 0, end)) >= 0:
+                first, last = min(first, found), max(last, text.rfind(search_text, found, end))
+        if last:
+            stop = text.find(b"\n", last)
+            self._add_lines(text[text.rfind(b"\n", 0, first) + 1 : stop if stop > 0 else end].split(b"\n"))
         if not self._sampled:
-            super()._scan(text)
-        if self._needs_unit or not self._sampled:
-            for keyword, said in _metadata_pattern(self._name).findall(declared_in):
-                self._metadata[keyword] = said.decode(errors="replace").strip()
+            super()._scan(text, end)
 
-    def _add(self, only_part: str, samples: list[tuple[bytes, bytes, bytes]]) -> None:
-        for ending, label_text, value in samples:
-            part = only_part or ending.decode()
-            self._sampled |= part != "created"  # Counters have this series too.
-            try:
-                labels = self._labels(part, label_text)
-                if not self._matchers or all(labels.get(name, "") == wanted for name, wanted in self._matchers):
-                    self._tally.add(part, labels, float(value))
-            except ValueError as error:
-                line = series_names(self._metric)[part]
-                raise SourceError("Malformed", f"serves a {line} line that is not in the Prometheus format") from error
+    def _add_lines(self, lines: list[bytes]) -> None:
+        known_role, add = self._table.roles.get, self._tally.add
+        for line in filter(None, lines):
+            series, _, value = line.rpartition(b" ")
+            role = known_role(series)
+            if role is None or len(line) > MAX_LINE_BYTES:
+                self._parse_line(line, series)
+                continue
+            if role is not _UNMATCHED:
+                try:
+                    add(role, float(value))
+                except ValueError:
+                    self._parse_line(line, b"")
+            if not self._sampled and role.part != "created":
+                self._sampled = True
 
-    def _labels(self, part: str, text: bytes) -> Mapping[str, str]:
-        if self._matchers or (self._metric.group_by and part in ("count", "sum")):
-            return (_parse_cached if len(text) <= _MAX_CACHED_LABEL_BYTES else _parse)(text)
-        bound = _BOUND.search(text)
-        return {"le": bound[1].decode()} if bound else {}
+    def _parse_line(self, line: bytes, before_last_space: bytes) -> None:
+        parser = self._parser
+        if not line.startswith(parser.sample_names):
+            if (declaration := _DECLARATION.match(line)) and declaration[2] in parser.declared_names:
+                self._declarations[declaration[1], declaration[2]] = declaration[3]
+            return
+        sample = SAMPLE.match(line)
+        if sample is None or (part := parser.parts.get(sample["name"])) is None:
+            return
+        series, name, before, bound, after, value = sample.groups(b"")
+        if len(line) > MAX_LINE_BYTES:
+            limit = f"{MAX_LINE_BYTES >> 10} KiB"
+            raise SourceError("TooLarge", f"serves a {name.decode()} line of over {limit}, so give it fewer labels")
+        self._sampled |= part != "created"  # Counters have this series too.
+        try:
+            role = self._role(part, before + after, bound)
+            if role is not _UNMATCHED:
+                self._tally.add(role, float(value))
+        except ValueError as error:
+            problem = f"serves a {name.decode()} line that is not in the Prometheus format"
+            raise SourceError("Malformed", problem) from error
+        # A line with a timestamp or an exemplar would never be found in the cache.
+        if series == before_last_space and (role is not _UNMATCHED or part != "created"):
+            ROLE_CACHE.remember(self._table, series, role)
+
+    def _role(self, part: str, label_text: bytes, bound: bytes) -> SeriesRole:
+        parser = self._parser
+        if parser.wanted_labels and label_text != self._last_label_text:
+            self._last_label_text, self._last_labels = label_text, parse_labels(label_text, parser.wanted_labels)
+        labels = self._last_labels | {"le": bound.decode()} if bound else self._last_labels
+        for label, wanted in parser.matchers:
+            if labels.get(label, "") != wanted:
+                return _UNMATCHED
+        return series_role(parser.metric, part, labels)

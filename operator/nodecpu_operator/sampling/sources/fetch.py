@@ -1,84 +1,173 @@
-"""HTTP requests to servers that cannot be trusted: no redirects, and limits on time and size."""
+"""HTTP requests to servers that cannot be trusted: no redirects, and limits on time, size and CPU."""
 
 import asyncio
-import os
+import re
 import time
 from collections.abc import Callable
-from typing import Any
-
-import aiohttp
-from yarl import URL
+from typing import Literal
+from urllib.parse import quote
 
 from nodecpu_operator.runtime import metrics
+from nodecpu_operator.runtime.cpu_allowance import CpuAllowance
+from nodecpu_operator.sampling.sources.connections import Connection, ConnectionPool, Endpoint
+from nodecpu_operator.sampling.sources.http_errors import timed_out, unreachable
+from nodecpu_operator.sampling.sources.http_reply import PIECE_BYTES, HttpReply
 from nodecpu_operator.sampling.sources.reading import SourceError
-from nodecpu_operator.variance.share import Share
 
-MAX_BYTES = 32 * 2**20
+ServerKind = Literal["pod", "agent"]
+
 MAX_SECONDS = 10
-_SMALL_BYTES = 2**20
-# What a request and each byte of its reply cost the operator, apart from `feed`.
-_REQUEST_CPU_SECONDS = 0.0005
-_BYTE_CPU_SECONDS = 2e-9
-
-
-class StatusError(SourceError):
-    def __init__(self, status: int, body: bytes) -> None:
-        kind = "a redirect, which is not followed" if 300 <= status < 400 else "an error"
-        super().__init__("BadStatus", f"answered with {kind} (HTTP {status})")
-        self.body = body
+USER_AGENT = "nodecpu-operator"
+_ACCEPT = {
+    "pod": "text/plain;version=0.0.4,application/openmetrics-text;version=1.0.0;q=0.5,*/*;q=0.1",
+    "agent": "application/json",
+}
+_STRAY_PERCENT = re.compile("%(?![0-9A-Fa-f]{2})")
+# What is spent outside the pieces of work, which are timed: in the event loop, and on opening and closing sockets.
+_WAIT_CPU_SECONDS = 25e-6
+_CONNECTION_CPU_SECONDS = 100e-6
+_YIELD_AFTER_CPU_SECONDS = 0.002
+# A namespace's replies are read in turn, so each of a few hundred large ones is done only when nearly all are.
+_PACED_TIMEOUTS = 3
 
 
 class Fetcher:
     def __init__(self) -> None:
-        # Idle connections to 10,000 pods would cost more than opening each once a window does.
-        connector = aiohttp.TCPConnector(limit=0, force_close=True)
-        headers = {"User-Agent": "nodecpu-operator", "Accept-Encoding": "gzip"}
-        self._session = aiohttp.ClientSession(connector=connector, headers=headers, cookie_jar=aiohttp.DummyCookieJar())
+        self._pool = ConnectionPool()
+        self._counters = {
+            (kind, result): metrics.SCRAPES.labels(kind, result) for kind in _ACCEPT for result in ("ok", "error")
+        }
 
-    async def aclose(self) -> None:
-        await self._session.close()
+    def close(self) -> None:
+        self._pool.close()
 
     async def fetch(
-        self, target: str, url: URL, share: Share, seconds: float, feed: Callable[[bytes], object], **request: Any
+        self,
+        kind: ServerKind,
+        host: str,
+        port: int,
+        path: str,
+        allowance: CpuAllowance,
+        seconds: float,
+        feed: Callable[[bytes], object],
     ) -> float:
-        """Pass the decompressed reply to `feed`, and return when it began, on the monotonic clock."""
+        """Pass the decompressed reply to `feed`, and return when it began, on the monotonic clock.
+
+        The server has `seconds`. Waiting for the allowance, once the request is sent, can add three times as much.
+        """
         result = "error"
         try:
-            async with share.scrapes:
-                share.charge(_REQUEST_CPU_SECONDS)
-                await share.pace()
-                answered_at = await self._read(url, share, seconds, feed, request)
+            await allowance.pace()
+            exchange = _Exchange(self._pool, (host, port), _request(kind, host, port, path), allowance, seconds, feed)
+            answered_at = await exchange.run()
             result = "ok"
         except TimeoutError as error:
-            raise SourceError("Timeout", f"did not answer on port {url.port} within {seconds:.2g} s") from error
-        except aiohttp.ClientSSLError as error:
-            raise SourceError("Unreachable", f"failed the TLS handshake: {error.os_error}") from error
-        except aiohttp.ClientOSError as error:
-            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
-            raise SourceError("Unreachable", f"cannot be reached on port {url.port}: {cause}") from error
-        except aiohttp.ClientError as error:
-            raise SourceError("Malformed", f"gave no complete HTTP reply on port {url.port}") from error
+            raise timed_out(port, seconds) from error
+        except OSError as error:
+            raise unreachable(port, error) from error
         finally:
-            metrics.SCRAPES.labels(target, result).inc()
+            self._counters[kind, result].inc()
         return answered_at
 
-    async def _read(
-        self, url: URL, share: Share, seconds: float, feed: Callable[[bytes], object], request: dict[str, Any]
-    ) -> float:
-        method = "POST" if "data" in request else "GET"
-        timeout = aiohttp.ClientTimeout(total=seconds)
-        async with self._session.request(method, url, allow_redirects=False, timeout=timeout, **request) as response:
+
+def _request(kind: ServerKind, host: str, port: int, path: str) -> bytes:
+    quoted = _STRAY_PERCENT.sub("%25", quote(path.removeprefix("/"), safe="/?&=%:@!$'()*+,;", errors="replace"))
+    authority = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+    return (
+        f"GET /{quoted} HTTP/1.1\r\nHost: {authority}\r\nUser-Agent: {USER_AGENT}\r\n"
+        f"Accept: {_ACCEPT[kind]}\r\nAccept-Encoding: gzip\r\n\r\n"
+    ).encode()
+
+
+class _Exchange:
+    """One request and its reply."""
+
+    def __init__(
+        self,
+        pool: ConnectionPool,
+        endpoint: Endpoint,
+        request: bytes,
+        allowance: CpuAllowance,
+        seconds: float,
+        feed: Callable[[bytes], object],
+    ) -> None:
+        self._pool = pool
+        self._endpoint = endpoint
+        self._request = request
+        self._allowance = allowance
+        self._feed = feed
+        self._max_paced_seconds = _PACED_TIMEOUTS * seconds
+        self._deadline = time.monotonic() + seconds
+        self._paced_seconds = 0.0
+        self._unanswered = True
+
+    async def run(self) -> float:
+        if kept := self._pool.take(self._endpoint):
+            try:
+                return await self._run_on(kept)
+            except (ConnectionError, SourceError):
+                # The server may close an idle connection just as the request is on its way.
+                if not self._unanswered:
+                    raise
+        self._allowance.charge(_CONNECTION_CPU_SECONDS)
+        return await self._run_on(Connection(self._endpoint))
+
+    async def _run_on(self, connection: Connection) -> float:
+        reply, reusable = HttpReply(self._endpoint[1]), False
+        try:
+            self._allowance.charge(2 * _WAIT_CPU_SECONDS)
+            await connection.send(self._request, self._deadline)
+            await connection.wait_for_data(self._deadline)
             answered_at = time.monotonic()
-            if response.status != 200:
-                raise StatusError(response.status, await response.content.read(4096))
-            size = 0
-            async for chunk in response.content.iter_chunked(2**17):
-                size += len(chunk)
-                if size > MAX_BYTES:
-                    raise SourceError("TooLarge", f"serves over {MAX_BYTES >> 20} MiB")
-                started = time.thread_time()
-                feed(chunk)
-                share.charge(time.thread_time() - started + len(chunk) * _BYTE_CPU_SECONDS)
-                # A small reply is paid for by the namespace's next request, so that waiting never times it out.
-                await (share.pace() if size > _SMALL_BYTES else asyncio.sleep(0))
-        return answered_at
+            await self._read(connection, reply)
+            reusable = reply.keeps_alive
+            return answered_at
+        finally:
+            self._unanswered = not reply.received_bytes
+            reply.close()
+            self._pool.give_back(self._endpoint, connection, reusable=reusable)
+
+    async def _read(self, connection: Connection, reply: HttpReply) -> None:
+        unyielded_cpu_seconds = 0.0
+        while reply.has_piece or not reply.ended:
+            if unyielded_cpu_seconds > _YIELD_AFTER_CPU_SECONDS:
+                if time.monotonic() > self._deadline:
+                    raise TimeoutError
+                unyielded_cpu_seconds = 0.0
+                await asyncio.sleep(0)
+            if self._allowance.overdrawn:
+                await self._pace()
+            started = time.thread_time()
+            try:
+                progressed = self._advance(connection, reply)
+            finally:
+                spent = time.thread_time() - started
+                self._allowance.charge(spent)
+            unyielded_cpu_seconds += spent
+            if not progressed:
+                self._allowance.charge(_WAIT_CPU_SECONDS)
+                await connection.wait_for_data(self._deadline)
+        reply.check_complete()
+
+    def _advance(self, connection: Connection, reply: HttpReply) -> bool:
+        """Do one piece of work, unless the server has sent nothing more."""
+        if not reply.has_piece:
+            data = connection.receive(PIECE_BYTES)
+            if data is None:
+                return False
+            reply.receive(data)
+        if reply.has_piece:
+            self._feed(reply.next_piece())
+        return True
+
+    async def _pace(self) -> None:
+        started = time.monotonic()
+        try:
+            async with asyncio.timeout(self._max_paced_seconds - self._paced_seconds):
+                await self._allowance.pace()
+        except TimeoutError as error:
+            why = "reading its namespace's pages takes more than that namespace's share of the operator's CPU"
+            raise SourceError("Timeout", f"was not read in time, because {why}") from error
+        waited = time.monotonic() - started
+        self._paced_seconds += waited
+        self._deadline += waited

@@ -1,32 +1,31 @@
 """Reads the metric from Prometheus, in one query a window however many pods there are."""
 
-import ssl
-from collections.abc import Collection, Mapping
-from typing import Any, Generic, TypeVar
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator, Callable, Collection, Mapping
+from typing import Any
 
-import aiohttp
 import msgspec
-from yarl import URL
 
 from nodecpu_core import units
 from nodecpu_core.monitor import Metric
 from nodecpu_core.units import TimeUnit
+from nodecpu_operator.runtime.cpu_allowance import CpuAllowance
 from nodecpu_operator.sampling.sources import promql
-from nodecpu_operator.sampling.sources.fetch import Fetcher, StatusError
-from nodecpu_operator.sampling.sources.prometheus_reply import Series, readings
+from nodecpu_operator.sampling.sources.prometheus_api import PrometheusApi
+from nodecpu_operator.sampling.sources.prometheus_reply import PackedReadings, TotalsReply
+from nodecpu_operator.sampling.sources.prometheus_stream import Envelope, Series, SeriesStream, append_within_limit
+from nodecpu_operator.sampling.sources.query_turns import QueryTurn, QueryTurns
 from nodecpu_operator.sampling.sources.reading import Reading, SourceError, family_name, missing_metric
 from nodecpu_operator.settings import Settings
-from nodecpu_operator.variance.share import Share
 
-_Data = TypeVar("_Data")
-
-
-class _Reply(msgspec.Struct, Generic[_Data]):
-    data: _Data
-
-
-class _Vector(msgspec.Struct):
-    result: list[Series]
+# What aiohttp spends on a request, and on receiving and decompressing each byte of its reply.
+_REQUEST_CPU_SECONDS = 0.0005
+_BYTE_CPU_SECONDS = 2e-9
+_MAX_NAMES = 1000
+_MAX_NAME_CHARACTERS = 256
+_MAX_HELP_CHARACTERS = 1000
 
 
 class _Metadata(msgspec.Struct):
@@ -34,21 +33,20 @@ class _Metadata(msgspec.Struct):
     help: str = ""
 
 
-class _Failure(msgspec.Struct):
-    error: str
-
-
 class Prometheus:
-    """Only the operator's own flags say where it is."""
+    """Make it within the event loop. Each namespace must always come with the same allowance."""
 
-    def __init__(self, settings: Settings, fetcher: Fetcher) -> None:
-        self._settings = settings
-        self._fetcher = fetcher
-        self._tls = ssl.create_default_context(cafile=settings.prometheus_ca_file) if settings.prometheus_url else None
+    def __init__(self, settings: Settings) -> None:
+        self._namespace_label = settings.prometheus_namespace_label
+        self._api = PrometheusApi(settings)
+        self._turns = QueryTurns()
+
+    async def aclose(self) -> None:
+        await self._api.aclose()
 
     async def read(
         self,
-        share: Share,
+        allowance: CpuAllowance,
         seconds: float,
         namespace: str,
         metric: Metric,
@@ -56,78 +54,93 @@ class Prometheus:
         stated_unit: TimeUnit | None = None,
     ) -> Mapping[str, Reading | SourceError]:
         """Raises SourceError where the trouble is not with any one pod."""
-        confined = self._settings.prometheus_namespace_label, namespace
-        found = readings(metric, await self._query(share, seconds, promql.totals_query(metric, confined)), stated_unit)
-        if not found:
-            raise await self._explain_nothing(share, seconds, metric, confined)
-        absent = SourceError(
-            "NoMatchingSeries",
-            f"has no {family_name(metric)} in Prometheus with its name in the label {metric.pod_label or 'pod'}; "
-            "have Prometheus scrape it, or set metric.podLabel",
-        )
-        return {pod: found.get(pod, absent) for pod in pods}
+        confined = self._namespace_label, namespace
+        async with self._turns.turn(allowance, seconds) as turn:
+            reply = TotalsReply(metric, pods, stated_unit)
+            await self._query(turn, promql.totals_query(metric, confined), reply.add, lambda: reply.size_bytes)
+            if not reply.has_samples:
+                raise await self._explain_nothing(turn, metric, confined)
+            packed = {}
+            for pod in list(pods):
+                async with _piece_of_work(allowance):
+                    packed[pod] = reply.pack(pod)
+                await turn.make_room(reply.size_bytes)
+            return PackedReadings(packed)
 
-    async def stated_unit(self, share: Share, seconds: float, metric: Metric) -> TimeUnit | None:
-        """The unit on the targets' pages. Metadata have no namespace, so all who serve this name must agree."""
+    async def stated_unit(self, allowance: CpuAllowance, seconds: float, metric: Metric) -> TimeUnit | None:
+        """The unit on the scraped pages. Metadata have no namespace, so all who serve this name must agree."""
         name = family_name(metric)
         # A counter that was scraped as OpenMetrics is listed without its ending.
         for listed in dict.fromkeys([name, name.removesuffix("_total")]):
             try:
-                reply = await self._ask(
-                    share, seconds, "metadata", _Reply[dict[str, list[_Metadata]]], params={"metric": listed}
-                )
-            except SourceError:
+                found = await self._metadata(allowance, seconds, listed)
+            except (SourceError, ValueError):
                 return None  # Not every server that answers PromQL keeps metadata.
-            if stated := {units.from_metadata(each.unit, each.help) for each in reply.data.get(listed, [])}:
+            async with _piece_of_work(allowance):
+                stated = {units.from_metadata(each.unit[:32], each.help[:_MAX_HELP_CHARACTERS]) for each in found}
+            if stated:
                 return stated.pop() if len(stated) == 1 else None
         return None
 
-    async def _explain_nothing(
-        self, share: Share, seconds: float, metric: Metric, confined: promql.Matcher
-    ) -> SourceError:
-        listed = await self._query(share, seconds, promql.names_query(metric, confined))
-        found = {each.metric.get("__name__", "") for each in listed}
-        if found & {family_name(metric), f"{family_name(metric)}_sum"}:
+    async def _metadata(self, allowance: CpuAllowance, seconds: float, name: str) -> list[_Metadata]:
+        reply = bytearray()
+        async with self._turns.turn(allowance, seconds) as turn:
+            await self._ask(turn, "metadata", lambda piece: append_within_limit(reply, piece), params={"metric": name})
+        return msgspec.json.decode(reply, type=Envelope[dict[str, list[_Metadata]]]).data.get(name, [])
+
+    async def _explain_nothing(self, turn: QueryTurn, metric: Metric, confined: promql.Matcher) -> SourceError:
+        found: set[str] = set()
+
+        def take(series: Series) -> None:
+            name = series.metric.get("__name__", "")
+            if name in (family_name(metric), f"{family_name(metric)}_sum"):
+                found.add(family_name(metric))
+            elif len(found) < _MAX_NAMES and len(name) <= _MAX_NAME_CHARACTERS:
+                found.add(name.removesuffix("_sum"))
+
+        await self._query(turn, promql.names_query(metric, confined), take)
+        if family_name(metric) in found:
             return SourceError("NoMatchingSeries", "Prometheus has no series of it that matches metric.matchLabels")
-        problem = missing_metric(metric, (name.removesuffix("_sum") for name in found))
+        problem = missing_metric(metric, found)
         return SourceError(problem.reason, f"Prometheus, where {confined[0]} is {confined[1]}, {problem}")
 
-    async def _query(self, share: Share, seconds: float, query: str) -> list[Series]:
-        form = {"query": query, "timeout": f"{seconds:g}"}
-        return (await self._ask(share, seconds, "query", _Reply[_Vector], data=form)).data.result
-
-    async def _ask(self, share: Share, seconds: float, path: str, shape: type[_Data], **request: Any) -> _Data:
-        if self._settings.prometheus_url is None:
-            fix = "ask the cluster's admin to set the Helm value prometheus.url, or use source: Pods"
-            raise SourceError("PrometheusNotConfigured", f"The operator knows no Prometheus; {fix}")
-        url = URL(str(self._settings.prometheus_url)) / "api/v1" / path
-        reply = bytearray()
+    async def _query(
+        self, turn: QueryTurn, query: str, take: Callable[[Series], None], kept_bytes: Callable[[], int] = lambda: 0
+    ) -> None:
+        stream = SeriesStream(take)
         try:
-            request |= {"ssl": self._tls, "headers": self._login()}
-            await self._fetcher.fetch("prometheus", url, share, seconds, reply.extend, **request)
-            return msgspec.json.decode(reply, type=shape)
-        except StatusError as error:
-            raise SourceError("PrometheusError", f"Prometheus {error}: {_complaint(error.body)}") from error
-        except SourceError as error:
-            raise SourceError(f"Prometheus{error.reason}", f"Prometheus {error}; check prometheus.url") from error
-        except msgspec.DecodeError as error:
+            await self._ask(
+                turn, "query", stream.feed, kept_bytes, data={"query": query, "timeout": f"{turn.seconds:g}"}
+            )
+            async with _piece_of_work(turn.allowance):
+                stream.finish()
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
             raise SourceError("PrometheusError", "The reply is not Prometheus's; check prometheus.url") from error
-        except OSError as error:
-            raise SourceError("PrometheusError", f"Cannot read the credentials for Prometheus: {error}") from error
 
-    def _login(self) -> dict[str, str]:
-        """Read for each query, because Secrets rotate."""
-        settings = self._settings
-        if settings.prometheus_token_file:
-            return {"Authorization": f"Bearer {settings.prometheus_token_file.read_text().strip()}"}
-        if settings.prometheus_username and settings.prometheus_password_file:
-            password = settings.prometheus_password_file.read_text().rstrip("\r\n")
-            return {"Authorization": aiohttp.encode_basic_auth(settings.prometheus_username, password)}
-        return {}
+    async def _ask(
+        self,
+        turn: QueryTurn,
+        path: str,
+        feed: Callable[[bytes], None],
+        kept_bytes: Callable[[], int] = lambda: 0,
+        **request: Any,
+    ) -> None:
+        await turn.allowance.pace()
+        turn.allowance.charge(_REQUEST_CPU_SECONDS)
+        async with contextlib.aclosing(self._api.pieces(path, turn.seconds, **request)) as pieces:
+            async for piece in pieces:
+                turn.allowance.charge(len(piece) * _BYTE_CPU_SECONDS)
+                async with _piece_of_work(turn.allowance):
+                    feed(piece)
+                await turn.make_room(kept_bytes())
 
 
-def _complaint(body: bytes) -> str:
+@contextlib.asynccontextmanager
+async def _piece_of_work(allowance: CpuAllowance) -> AsyncIterator[None]:
+    await asyncio.sleep(0)
+    await allowance.pace()
+    started = time.thread_time()
     try:
-        return msgspec.json.decode(body, type=_Failure).error[:300]
-    except msgspec.DecodeError:
-        return "check the address and credentials in the Helm values"
+        yield
+    finally:
+        allowance.charge(time.thread_time() - started)

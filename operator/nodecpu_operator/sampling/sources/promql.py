@@ -5,25 +5,25 @@ from collections.abc import Iterable
 
 from nodecpu_core.monitor import Metric
 from nodecpu_operator.sampling.sources.reading import family_name, series_names
-from nodecpu_operator.sampling.sources.targets import TARGET_LABELS
+from nodecpu_operator.sampling.sources.scrape_jobs import JOB_LABELS
 
 PART_LABEL = "nodecpu_part"
 Matcher = tuple[str, str]
 
 
 def exported(label: str) -> str:
-    """What Prometheus calls an application's label when the target has one of the same name."""
+    """What Prometheus calls an application's label when the scrape job has one of the same name."""
     return f"exported_{label}"
 
 
 def totals_query(metric: Metric, namespace: Matcher) -> str:
-    """Raw totals and their sample times, by pod and scrape target. `namespace` always applies.
+    """Raw totals and their sample times, by pod and scrape job. `namespace` always applies.
 
     Each series has its part's name in PART_LABEL, except for native histograms.
     """
     pod, names = metric.pod_label or "pod", series_names(metric)
     kind = [name for label in metric.group_by or [] for name in (label, exported(label))]
-    by_target, by_kind = _by(pod, *TARGET_LABELS), _by(pod, *TARGET_LABELS, *kind)
+    by_job, by_kind = _by(pod, *JOB_LABELS), _by(pod, *JOB_LABELS, *kind)
 
     def matching(name: str, *more: Matcher, function: str = "") -> str:
         return _matching(name, [namespace, *more], metric.match_labels or {}, function)
@@ -31,7 +31,7 @@ def totals_query(metric: Metric, namespace: Matcher) -> str:
     parts = {
         "count": f"sum {by_kind} ({matching(names['count'])})",
         "sum": f"sum {by_kind} ({matching(names['sum'])})",
-        "time": f"max {by_target} ({matching(names['count'], function='timestamp')})",
+        "time": f"max {by_job} ({matching(names['count'], function='timestamp')})",
     }
     present = f"count {_by(pod, 'instance')} ({_selector(names['count'], [namespace])})"
     unmarked = []
@@ -39,16 +39,16 @@ def totals_query(metric: Metric, namespace: Matcher) -> str:
         # No histogram function is used, because servers from before native histograms would refuse the whole query.
         native = family_name(metric), ("quantile", "")
         parts |= {
-            # Buckets give only a shape, which a second scrape does not change. By target they would be very many.
+            # Buckets give only a shape, which a second scrape does not change. By job they would be very many.
             "bucket": f"sum {_by(pod, 'le')} ({matching(names['bucket'])})",
-            "created": f"min {by_target} ({matching(names['created'])})",
-            "native_time": f"max {by_target} ({matching(*native, function='timestamp')})",
+            "created": f"min {by_job} ({matching(names['created'])})",
+            "native_time": f"max {by_job} ({matching(*native, function='timestamp')})",
         }
         # In Prometheus 2.42, label_replace() turns a native histogram into 0.
         unmarked = [f"sum {by_kind} ({matching(*native)})"]
         present += f" or count {_by(pod, 'instance')} ({_selector(native[0], [namespace])})"
     up = _selector("up", [namespace])
-    parts["up"] = f"max {by_target} (({up} and on (instance) ({present})) or ({up} and on ({pod}) ({present})))"
+    parts["up"] = f"max {by_job} (({up} and on (instance) ({present})) or ({up} and on ({pod}) ({present})))"
     marked = [f'label_replace({query},"{PART_LABEL}","{part}","","")' for part, query in parts.items()]
     return " or ".join(marked + unmarked)
 
@@ -61,7 +61,7 @@ def names_query(metric: Metric, namespace: Matcher) -> str:
 
 def _matching(name: str, always: list[Matcher], wanted: dict[str, str], function: str) -> str:
     """`function` is applied to each selector, because timestamp() gives a sample's time only there."""
-    clashing = {*TARGET_LABELS, *(label for label, _ in always)}
+    clashing = {*JOB_LABELS, *(label for label, _ in always)}
     renamed = [(label, value) for label, value in wanted.items() if value and label in clashing]
     fixed = [*always, *(matcher for matcher in wanted.items() if matcher not in renamed)]
 

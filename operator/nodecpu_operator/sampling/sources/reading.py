@@ -1,20 +1,15 @@
 """What a source gives for one pod: its metric's running totals, or the reason why it has none."""
 
-import math
 import re
-from array import array
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable
+
+import msgspec
 
 from nodecpu_core import units
 from nodecpu_core.monitor import Metric
 from nodecpu_core.units import TimeUnit
 
-MAX_KINDS = 500
-_MAX_BUCKETS = 500
 _LISTED_HISTOGRAMS = 12
-# Far above any real total, and small enough that no sum or square of such figures overflows.
-_MAX_FIGURE = 1e30
 
 
 class SourceError(Exception):
@@ -25,8 +20,7 @@ class SourceError(Exception):
         self.reason = reason
 
 
-@dataclass(frozen=True, slots=True)
-class Reading:
+class Reading(msgspec.Struct, array_like=True, gc=False):
     """Sums and bounds are in the metric's own unit."""
 
     at: float
@@ -35,9 +29,9 @@ class Reading:
     series: int
     kinds: dict[str, tuple[float, float]]
     """The count and the sum, by kind of job. Without groupBy the one kind is the empty string."""
-    bounds: "array[float]"
+    bounds: tuple[float, ...]
     """Rising, and ending in infinity unless there are none."""
-    buckets: "array[float]"
+    buckets: tuple[float, ...]
     """The messages up to each bound."""
     native: bool = False
     """Whether it is a native histogram, whose bounds appear as messages fill them."""
@@ -80,69 +74,3 @@ def wrong_type(metric: Metric, kind: str, histograms: Iterable[str]) -> SourceEr
     fix = f"name a histogram or summary of processing time (it has: {others})"
     pair = "if this one totals that time, set metric.countName to the counter of messages"
     return SourceError("WrongType", f"serves {family_name(metric)} as a {kind}; {fix}, or, {pair}")
-
-
-class Tally:
-    """Adds up one pod's series."""
-
-    def __init__(self, metric: Metric) -> None:
-        self._metric = metric
-        self._group_by = self._absent_labels = metric.group_by or []
-        self._counts: dict[str, float] = {}
-        self._sums: dict[str, float] = {}
-        self._buckets: dict[float, float] = {}
-        self._created: float | None = None
-        self.series = 0
-
-    def add(self, part: str, labels: Mapping[str, str], value: float) -> None:
-        """`part` is a key of `series_names`."""
-        if part == "created":
-            if 0 < value < (self._created or math.inf):
-                self._created = value
-            return
-        if not 0 <= value <= _MAX_FIGURE:
-            name = series_names(self._metric)[part]
-            raise SourceError("BadValue", f"reports {value} for {name}; fix what it records")
-        if part == "bucket":
-            if "le" in labels and len(self._buckets) < _MAX_BUCKETS:
-                bound = float(labels["le"])
-                # Some libraries end with the largest float, with or without +Inf. The count stands in for both.
-                if 0 <= bound <= _MAX_FIGURE or bound == math.inf:
-                    self._buckets[bound] = self._buckets.get(bound, 0) + value
-            return
-        kind = "/".join(labels.get(label, "")[:100] or "-" for label in self._group_by)
-        if self._absent_labels:
-            self._absent_labels = [label for label in self._absent_labels if label not in labels]
-        totals = self._counts if part == "count" else self._sums
-        totals[kind] = totals.get(kind, 0) + value
-        self.series += 1
-        if len(totals) > MAX_KINDS:
-            raise SourceError("TooManyKinds", f"has over {MAX_KINDS} kinds of job; choose other labels in groupBy")
-
-    def reading(self, at: float, origin: str, stated_unit: TimeUnit | None, *, native: bool = False) -> Reading:
-        if self._counts.keys() != self._sums.keys():
-            raise self._unpaired()
-        kinds = {kind: (count, self._sums[kind]) for kind, count in self._counts.items()}
-        buckets = []
-        if 0 < len(self._buckets) < _MAX_BUCKETS:
-            buckets = sorted(({math.inf: sum(self._counts.values())} | self._buckets).items())
-        return Reading(
-            at=at,
-            origin=origin,
-            series=self.series,
-            kinds=kinds,
-            bounds=array("d", [bound for bound, _ in buckets]),
-            buckets=array("d", [count for _, count in buckets]),
-            native=native,
-            created=self._created,
-            stated_unit=stated_unit,
-            absent_labels=tuple(self._absent_labels),
-        )
-
-    def _unpaired(self) -> SourceError:
-        names = series_names(self._metric)
-        has, lacks = ("count", "sum") if self._counts.keys() - self._sums.keys() else ("sum", "count")
-        fix = "name a histogram or summary with both"
-        if self._metric.count_name:
-            fix = "check metric.name and metric.countName, and match or group only by labels that both have"
-        return SourceError("WrongType", f"has {names[has]} without a matching {names[lacks]}; {fix}")
