@@ -4,6 +4,7 @@ Each `pod` query parameter narrows the report to one pod. With `usage=true` each
 """
 
 from dataclasses import dataclass
+from typing import Protocol
 
 from nodecpu_core.model import Model
 
@@ -33,20 +34,42 @@ class Counters(Model):
     count_id: str | None = None
     """Totals can be subtracted only where this is equal: an agent counts afresh when it starts. 0.1.0 sends none."""
 
-    @property
-    def counts_waiting(self) -> bool:
-        return self.stalled_seconds is not None or (self.count_id is None and self.pressure_seconds is not None)
-
     def since(self, earlier: "Counters") -> Spent | None:
-        """What was spent after `earlier`, or None if a counter was reset in between."""
-        cpu = self.cpu_seconds - earlier.cpu_seconds
-        throttled = _growth(earlier.throttled_seconds, self.throttled_seconds)
-        stalled = _growth(earlier.stalled_seconds, self.stalled_seconds)
-        if stalled is None and self.count_id is None:
-            stalled = _growth(earlier.pressure_seconds, self.pressure_seconds)
-        if self.count_id != earlier.count_id or min(cpu, throttled or 0, stalled or 0) < 0:
-            return None
-        return Spent(cpu, throttled, None if stalled is None else max(0.0, stalled - (throttled or 0)))
+        return spent_between(earlier, self)
+
+
+class RunningTotals(Protocol):
+    """The fields of `Counters` that can be subtracted. The operator keeps them in a smaller form."""
+
+    @property
+    def cpu_seconds(self) -> float: ...
+    @property
+    def throttled_seconds(self) -> float | None: ...
+    @property
+    def stalled_seconds(self) -> float | None: ...
+    @property
+    def pressure_seconds(self) -> float | None: ...
+    @property
+    def count_id(self) -> str | None: ...
+
+
+def stalled_total(totals: RunningTotals) -> float | None:
+    """None where waiting cannot be seen."""
+    return (
+        totals.pressure_seconds
+        if totals.stalled_seconds is None and totals.count_id is None
+        else totals.stalled_seconds
+    )
+
+
+def spent_between(earlier: RunningTotals, later: RunningTotals) -> Spent | None:
+    """None if a counter was reset in between."""
+    cpu = later.cpu_seconds - earlier.cpu_seconds
+    throttled = _growth(earlier.throttled_seconds, later.throttled_seconds)
+    stalled = _growth(stalled_total(earlier), stalled_total(later))
+    if later.count_id != earlier.count_id or min(cpu, throttled or 0, stalled or 0) < 0:
+        return None
+    return Spent(cpu, throttled, None if stalled is None else max(0.0, stalled - (throttled or 0)))
 
 
 def _growth(before: float | None, after: float | None) -> float | None:

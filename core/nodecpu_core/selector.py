@@ -1,5 +1,7 @@
 """Kubernetes label selectors."""
 
+import re
+from collections.abc import Mapping
 from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
@@ -32,6 +34,10 @@ class Requirement(Model):
     values: list[LabelValue] | None = Field(default=None, max_length=256)
     """The values for In and NotIn."""
 
+    def passes(self, labels: Mapping[str, str]) -> bool:
+        found = labels.get(self.key) in self.values if self.values else self.key in labels
+        return found == (self.operator in ("In", "Exists"))
+
     def query(self) -> str:
         if self.values:
             return f"{self.key} {self.operator.lower()} ({','.join(self.values)})"
@@ -51,6 +57,15 @@ class LabelSelector(Model):
     """Labels that a pod must have."""
     match_expressions: list[Requirement] | None = Field(default=None, max_length=64)
     """Further tests on its labels."""
+
+    def selects(self, labels: Mapping[str, str]) -> bool:
+        equal = (self.match_labels or {}).items() <= labels.items()
+        return equal and all(test.passes(labels) for test in self.match_expressions or [])
+
+    def impossible_key(self) -> str | None:
+        """A key that is too long for any label to have."""
+        keys = [*(self.match_labels or {}), *(test.key for test in self.match_expressions or [])]
+        return next((key for key in keys if not re.fullmatch("([^/]{1,253}/)?[^/]{1,63}", key)), None)
 
     def query(self) -> str:
         """The selector as the API server's `labelSelector` parameter."""

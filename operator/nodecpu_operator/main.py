@@ -7,33 +7,36 @@ import logging
 import resource
 import signal
 import socket
+import sys
+
+import uvloop
 
 from nodecpu_core.daemon import give_up, missing_crd
 from nodecpu_core.kube.client import ApiError, KubeClient, jittered
 from nodecpu_core.kube.credentials import Credentials
 from nodecpu_core.kube.objects import MONITORS, PROFILES
+from nodecpu_operator.leader import Leader
 from nodecpu_operator.runtime import metrics
+from nodecpu_operator.runtime.caches import WatchLostError
 from nodecpu_operator.runtime.lease import Lease
 from nodecpu_operator.runtime.repeat_log import RepeatLog
-from nodecpu_operator.sampling.sources.fetch import Fetcher
-from nodecpu_operator.server import serve
+from nodecpu_operator.server.endpoints import serve
 from nodecpu_operator.settings import Settings
-from nodecpu_operator.term import Term
 
 log = logging.getLogger(__name__)
 
 
-class Replica:
+class OperatorReplica:
     def __init__(self, settings: Settings, credentials: Credentials) -> None:
         self._settings = settings
         self._credentials = credentials
-        self._term: Term | None = None
+        self._leader: Leader | None = None
 
     async def run(self) -> str | None:
         """Returns why it cannot run, unless a signal cancels it first."""
         async with contextlib.AsyncExitStack() as stack:
             try:
-                server = await serve(self._settings.address, lambda: self._term, lambda: lease.standing_by)
+                server = await serve(self._settings.address, lambda: self._leader, lambda: lease.standing_by)
             except OSError as error:
                 return f"cannot listen on {self._settings.listen}: {error.strerror}; choose another with --listen"
             stack.push_async_callback(server.cleanup)
@@ -41,10 +44,10 @@ class Replica:
             host, port, *_ = min(server.addresses)
             identity = f"{socket.gethostname()}_{host}:{port}"
             # The Lease has connections of its own, so that no backlog of other requests can delay its renewal.
-            lease_kube, fetcher = KubeClient(self._credentials, on_reply=metrics.count_api_request), Fetcher()
+            lease_kube = KubeClient(self._credentials, on_reply=metrics.count_api_request)
             lease = Lease(lease_kube, self._settings.namespace, identity)
             kube = KubeClient(self._credentials, lease.held, metrics.count_api_request)
-            for client in (lease_kube, kube, fetcher):
+            for client in (lease_kube, kube):
                 stack.push_async_callback(client.aclose)
             stack.push_async_callback(lease.release)
             if missing := await _missing_crd(kube):
@@ -52,18 +55,26 @@ class Replica:
             metrics.LEADER.set_function(lease.held)
             while True:
                 await lease.acquire()
-                await self._lead(lease, Term(self._settings, self._credentials, kube, fetcher))
+                if failure := await self._lead(lease, Leader(self._settings, self._credentials, kube)):
+                    return failure
                 log.warning("Another replica has taken the Lease; standing by")
 
-    async def _lead(self, lease: Lease, term: Term) -> None:
-        self._term = term
+    async def _lead(self, lease: Lease, leader: Leader) -> str | None:
+        self._leader, failure = leader, None
         try:
             async with asyncio.TaskGroup() as tasks:
-                work = tasks.create_task(term.run())
+                work = tasks.create_task(leader.run(api_server_answers=lease.held))
                 await lease.keep()
                 work.cancel()
+        except* WatchLostError as lost:
+            failure = str(_first(lost))
         finally:
-            self._term = None
+            self._leader = None
+        return failure
+
+
+def _first(error: BaseException) -> BaseException:
+    return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
 
 
 async def _missing_crd(kube: KubeClient) -> str | None:
@@ -81,7 +92,7 @@ async def _missing_crd(kube: KubeClient) -> str | None:
     return None
 
 
-async def _run_until_signal(replica: Replica) -> str | None:
+async def _run_until_signal(replica: OperatorReplica) -> str | None:
     task = asyncio.create_task(replica.run())
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, task.cancel)
@@ -93,10 +104,12 @@ async def _run_until_signal(replica: Replica) -> str | None:
 
 def main() -> None:
     settings = Settings.from_command_line()
-    replica = Replica(settings, Credentials())
+    replica = OperatorReplica(settings, Credentials())
     # Each scrape in flight holds a socket, and the usual soft limit is 1,024.
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     gc.freeze()  # Spares every collection a walk through the imported modules.
-    if failure := asyncio.run(_run_until_signal(replica)):
+    gc.set_threshold(10_000)  # A round makes millions of short-lived objects, and hardly a cycle.
+    sys.setswitchinterval(0.001)  # While a large target is judged on a thread, the event loop waits this long a turn.
+    if failure := uvloop.run(_run_until_signal(replica)):
         give_up(failure)

@@ -5,13 +5,13 @@ import random
 import time
 import tracemalloc
 
+from nodecpu_operator.variance.history import KEPT_WINDOWS, History
 from prometheus_client.parser import text_string_to_metric_families
 
 from nodecpu_core import names
 from nodecpu_core.analysis.detector import Detector
 from nodecpu_core.analysis.thresholds import Thresholds
 from nodecpu_core.window import Window
-from nodecpu_operator.variance.history import KEPT_WINDOWS, History
 from tools.benchmarks import plugin
 from tools.benchmarks.scale import (
     cpu_of,

@@ -104,7 +104,7 @@ class OperatorLink:
         if self._url:
             return http.client.HTTPConnection(urlsplit(self._url).netloc, timeout=_TIMEOUT_SECONDS)
         pod, configuration = self._leader, self._cluster.configuration
-        port, _ = pod.find_port(names.PORT_NAME)
+        port = pod.port_named(names.PORT_NAME)
         url = f"{configuration.host}{pods_in(pod.metadata.namespace)}/{pod.name}/portforward?ports={port}"
         try:
             forward = portforward_call(configuration, "GET", url, headers=self._cluster.login)

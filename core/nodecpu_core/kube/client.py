@@ -4,7 +4,7 @@ import asyncio
 import math
 import random
 import time
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
 from typing import Any, TypeVar
 
 import aiohttp
@@ -93,7 +93,7 @@ class KubeClient:
 
     async def watch(
         self, path: str, version: str, seconds: int, on_open: Callable[[], object]
-    ) -> AsyncIterator[WatchEvent]:
+    ) -> AsyncGenerator[WatchEvent]:
         """The changes after `version`, until the API server ends the watch after `seconds`."""
         query = {"watch": "1", "allowWatchBookmarks": "1", "resourceVersion": version, "timeoutSeconds": str(seconds)}
         timeout = aiohttp.ClientTimeout(total=seconds + WATCH_GRACE_SECONDS)

@@ -24,6 +24,7 @@ class Meta(msgspec.Struct, rename="camel", gc=False):
     uid: str
     resource_version: str
     namespace: str = ""
+    generation: int = 0
     labels: dict[str, str] = {}
     annotations: dict[str, str] = {}
     creation_timestamp: str = ""

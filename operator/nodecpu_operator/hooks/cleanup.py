@@ -9,7 +9,7 @@ from nodecpu_core import names
 from nodecpu_core.daemon import give_up
 from nodecpu_core.kube.client import ApiError, KubeClient
 from nodecpu_core.kube.objects import MONITORS, NODES, PODS, PROFILES, Meta, Stub, monitors_in, pods_in
-from nodecpu_operator.controllers.labels.facts import OUR_LABELS
+from nodecpu_operator.runtime.node_facts import OUR_LABELS
 
 # A pod on an unreachable node never goes. It can write nothing, because its rights went with the release.
 _WAIT_FOR_DAEMONS_SECONDS = 45

@@ -3,42 +3,19 @@
 import asyncio
 import time
 
-import msgspec
-
 from nodecpu_core import names
 from nodecpu_core.daemon import give_up
 from nodecpu_core.kube.client import KubeClient
-from nodecpu_core.kube.objects import NODES, PROFILES, Meta, Stub, pods_in
+from nodecpu_core.kube.objects import NODES, PROFILES, Stub, pods_in
+from nodecpu_core.kube.pods import Pod
+from nodecpu_core.profile_facts import ProfileFacts, profile_facts
 from nodecpu_operator.hooks.command import run_hook
 
 _PATIENCE_SECONDS = 90
 _MAX_LISTED = 10
 
 
-class _Placement(msgspec.Struct, rename="camel"):
-    node_name: str = ""
-
-
-class _Pod(msgspec.Struct):
-    spec: _Placement
-
-
-class _Condition(msgspec.Struct):
-    type: str
-    status: str
-    message: str = ""
-
-
-class _Status(msgspec.Struct):
-    conditions: list[_Condition] = []
-
-
-class _Profile(msgspec.Struct):
-    metadata: Meta
-    status: _Status = msgspec.field(default_factory=_Status)
-
-
-def _fault(profile: _Profile | None, labeled: bool) -> str | None:
+def _fault(profile: ProfileFacts | None, labeled: bool) -> str | None:
     if not profile:
         return "has no profile: see its agent's log"
     ready = next((condition for condition in profile.status.conditions if condition.type == "Ready"), None)
@@ -48,11 +25,11 @@ def _fault(profile: _Profile | None, labeled: bool) -> str | None:
 
 
 async def faults(kube: KubeClient, namespace: str) -> list[str]:
-    agents = await kube.cached(pods_in(namespace), _Pod, labelSelector=names.AGENT_SELECTOR)
+    agents = await kube.cached(pods_in(namespace), Pod, labelSelector=names.AGENT_SELECTOR)
     nodes = sorted({agent.spec.node_name for agent in agents} - {""})
     if not nodes:
         return [f"no agent is on any node: see `kubectl describe daemonset -n {namespace} nodecpu-agent`"]
-    profiles = {profile.metadata.name: profile for profile in await kube.cached(PROFILES, _Profile)}
+    profiles = {profile.key: profile for profile in map(profile_facts, await kube.cached(PROFILES, dict))}
     labeled = {n.metadata.name for n in await kube.cached(NODES, Stub) if names.LABELED in n.metadata.annotations}
     return [f"{node} {fault}" for node in nodes if (fault := _fault(profiles.get(node), node in labeled))]
 

@@ -5,19 +5,21 @@ from types import SimpleNamespace
 
 import msgspec
 
-from nodecpu_core.kube.pods import Pod
 from nodecpu_core.monitor import MonitorSpec
 from nodecpu_core.profile_facts import ProfileFacts
 from nodecpu_core.report import PodReport, Report
-from nodecpu_operator.controllers.labels.facts import NodeFacts
-from nodecpu_operator.sampling.sources.agents import TimedReport
-from nodecpu_operator.variance.collector import Collector, Sources
-from nodecpu_operator.variance.share import Share
+from nodecpu_operator.runtime.node_facts import NodeFacts
+from nodecpu_operator.runtime.pods.cache import PodCache
+from nodecpu_operator.sampling.collector import Collector, Sources
+from nodecpu_operator.sampling.lanes import Lane, LaneCapacity
+from nodecpu_operator.sampling.memory import SamplingMemory
+from nodecpu_operator.sampling.rounds import NodeVisit
+from nodecpu_operator.sampling.sources.agents import node_sample
 
 CREATED = datetime(2027, 1, 1, tzinfo=UTC)
 
 
-def pod(*, ip="127.0.0.1", containers=({"name": "main"},), metadata=None, spec=None, status=None, statuses=None):
+def pod_body(*, ip="127.0.0.1", containers=({"name": "main"},), metadata=None, spec=None, status=None, statuses=None):
     """`statuses` replaces keys of a container's status, by its name."""
 
     def running(containers):
@@ -25,7 +27,8 @@ def pod(*, ip="127.0.0.1", containers=({"name": "main"},), metadata=None, spec=N
         names = [each["name"] for each in containers]
         return [{"name": n, "containerID": f"containerd://id-{n}"} | usual | (statuses or {}).get(n, {}) for n in names]
 
-    meta = {"name": "p", "uid": "u", "resourceVersion": "1", "creationTimestamp": CREATED.isoformat()}
+    meta = {"name": "p", "namespace": "default", "uid": "u", "resourceVersion": "1"}
+    meta["creationTimestamp"] = CREATED.isoformat()
     states = {
         "containerStatuses": running(containers),
         "initContainerStatuses": running((spec or {}).get("initContainers", [])),
@@ -35,7 +38,15 @@ def pod(*, ip="127.0.0.1", containers=({"name": "main"},), metadata=None, spec=N
         "spec": {"containers": list(containers), "nodeName": "n"} | (spec or {}),
         "status": {"phase": "Running", "podIP": ip} | states | (status or {}),
     }
-    return msgspec.convert(body, Pod)
+    return msgspec.Raw(msgspec.json.encode(body))
+
+
+def pod(**options):
+    """As the cache keeps it."""
+    cache = PodCache("nodecpu")
+    cache.take("ADDED", pod_body(**options))
+    (cached,) = cache.namespace("default").by_name.values()
+    return cached
 
 
 def replicas(count=2, **options):
@@ -45,12 +56,13 @@ def replicas(count=2, **options):
 class Collection:
     """A real collector. Each `step` is a minute later, and the first is an hour after the pods were made."""
 
-    def __init__(self, metric=None, **spec):
+    def __init__(self, metric=None, extra_bytes=None, **spec):
         self.spec = MonitorSpec(selector={}, metric={"name": "job_seconds", "port": 80} | (metric or {}), **spec)
         identity = {"key": "n", "uid": "n", "version": 1}
         nodes = SimpleNamespace(items={"n": NodeFacts(**identity)})
         profiles = SimpleNamespace(items={"n": ProfileFacts(**identity, logical_cpus=8)})
-        self._collector = Collector(Sources(self, None, self, nodes, profiles), Share(), "default", "m", self.spec)
+        sources, lane = Sources(self, self, None, nodes, profiles), Lane("default", LaneCapacity())
+        self._collector = Collector(sources, lane, extra_bytes or SamplingMemory().extra_bytes, "default/m", self.spec)
         self._steps = 0
         self.now = CREATED.timestamp() + 3540
 
@@ -62,19 +74,27 @@ class Collection:
         def for_each(value):
             return zip(pods, value if isinstance(value, list) else [value] * len(pods), strict=True)
 
-        self._pages = {pod.status.pod_ip: page for pod, page in for_each(pages)}
-        self._report = Report(node="n", pods={pod.cgroup_id: PodReport(**each) for pod, each in for_each(counters)})
+        self._pages = {pod.state().ip: page for pod, page in for_each(pages)}
+        self._report = Report(
+            node="n", pods={pod.state().cgroup_id: PodReport(**each) for pod, each in for_each(counters)}
+        )
         self.now += 60
         self._steps += 1
-        return await self._collector.collect(pods, self.now, at_once=self._steps == 1)
+        await self._collector.gather(0, pods, self.now)
+        return self._collector.finish(at_once=self._steps == 1)
 
-    async def fetch(self, target, url, share, seconds, feed, **request):
-        page = self._pages[url.host]
+    def join(self, tick, reader, pods):
+        visit = NodeVisit("n", self, 60)
+        for each in pods:
+            reader.lane.submit(lambda each=each: reader.read(each, visit))
+
+    async def fetch(self, kind, host, port, path, cpu, seconds, feed):
+        page = self._pages[host]
         feed(page if isinstance(page, bytes) else page.encode())
         return self.now
 
-    async def report(self, share, seconds, node, pods):
-        return TimedReport(self.now, self._report)
+    async def sample(self, node, cgroup_ids, seconds):
+        return node_sample(self.now, self._report)
 
 
 def totals(count, total, name="job_seconds", labels=""):

@@ -10,8 +10,8 @@ from nodecpu_core import names
 from nodecpu_core.profile_facts import ProfileFacts, profile_facts
 from nodecpu_operator.controllers.labels import rules
 from nodecpu_operator.controllers.labels.clocks import FleetClocks
-from nodecpu_operator.controllers.labels.facts import NodeFacts
 from nodecpu_operator.controllers.labels.values import label_value, model_slug
+from nodecpu_operator.runtime.node_facts import NodeFacts
 
 NOW = datetime(2027, 1, 1, tzinfo=UTC).timestamp()
 NODE = NodeFacts(key="n", uid="node-uid", version=1, boot_id="boot")

@@ -1,78 +1,76 @@
-from types import SimpleNamespace
+import json
 
 import pytest
 
 from nodecpu_core.analysis.wording import Finding
 from nodecpu_core.verdict import GroupSummary, MonitorStatus, PodSummary
-from nodecpu_operator.conditions import condition
+from nodecpu_operator.controllers.pod_flags import choose
+from nodecpu_operator.runtime.conditions import condition
+from nodecpu_operator.runtime.pods.pod import PodFlag
+from nodecpu_operator.sampling.problems import Problems
 from nodecpu_operator.sampling.sources.reading import SourceError
-from nodecpu_operator.variance import publisher, share
-from nodecpu_operator.variance.facts import MonitorFacts
-from nodecpu_operator.variance.flags import Claim, choose
-from nodecpu_operator.variance.problems import Problems
-from nodecpu_operator.variance.status import to_store, window_failed
+from nodecpu_operator.targets.conditions import window_failed
+from nodecpu_operator.targets.findings import to_store
+from nodecpu_operator.targets.status_keeper import StatusKeeper, WindowOutcome
 
 READY = [condition("Ready", True, "Comparing")]
 EVEN = MonitorStatus(verdict="Even", spread_percent=3, detectable_percent=10)
 
 
 class Recorder:
-    """A publisher with a clock that the test moves, and a list in place of the API server."""
+    """A status keeper, and each status that it came to want."""
 
-    def __init__(self, monkeypatch, stored=None):
-        self.now, self.written = 0, []
-        monkeypatch.setattr(publisher, "time", SimpleNamespace(monotonic=lambda: self.now, time=lambda: self.now))
-        status_json = MonitorStatus.model_validate(stored or {}).model_dump_json()
-        monitor = MonitorFacts(
-            key="d/m", uid="u", version=1, namespace="d", name="m", generation=1, spec_json="", status_json=status_json
-        )
-        self.publisher = publisher.Publisher(self, monitor)
+    def __init__(self, stored=None):
+        self.written, self._stored = [], MonitorStatus.model_validate(stored or {}).wire()
+        self.keeper = StatusKeeper(MonitorStatus.model_validate(self._stored), 1, 0)
 
-    async def replace_status(self, path, uid, status):
-        self.written.append(status)
+    def note(self):
+        wanted = json.loads(self.keeper.wanted_json)
+        if changed := wanted != self._stored:
+            self.written.append(wanted)
+        self._stored = wanted
+        return changed
 
-    async def wrote(self, at, verdict, judged=True):
-        self.now, before = at, len(self.written)
-        await self.publisher.publish(verdict, READY, {"a", "b"}, judged=judged)
-        return len(self.written) > before
+    def wrote(self, at, verdict, judged=True):
+        self.keeper.update(WindowOutcome(verdict.verdict, judged, False, READY, {"a", "b"}, 2), lambda: verdict, at)
+        return self.note()
 
 
-async def test_figures_are_written_only_when_they_moved_and_five_minutes_have_passed(monkeypatch):
-    monitor = Recorder(monkeypatch)
-    assert await monitor.wrote(0, EVEN)
-    assert not await monitor.wrote(299, EVEN.model_copy(update={"spread_percent": 15}))
-    assert not await monitor.wrote(9000, EVEN.model_copy(update={"spread_percent": 9, "node_cpu_share_percent": 80}))
-    assert await monitor.wrote(9060, EVEN.model_copy(update={"spread_percent": 15}))
-    assert await monitor.wrote(9061, MonitorStatus(verdict="UnevenOther", findings={"Throttled": 1}))
+def test_figures_are_written_only_when_they_moved_and_five_minutes_have_passed():
+    monitor = Recorder()
+    assert monitor.wrote(0, EVEN)
+    assert not monitor.wrote(299, EVEN.model_copy(update={"spread_percent": 15}))
+    assert not monitor.wrote(9000, EVEN.model_copy(update={"spread_percent": 9, "node_cpu_share_percent": 80}))
+    assert monitor.wrote(9300, EVEN.model_copy(update={"spread_percent": 15}))
+    assert monitor.wrote(9301, MonitorStatus(verdict="UnevenOther", findings={"Throttled": 1}))
 
 
 @pytest.mark.parametrize(("judged", "verdict"), [(False, MonitorStatus()), (True, EVEN)])
-async def test_a_verdict_from_before_a_restart_stands_for_a_while_only(monkeypatch, judged, verdict):
+def test_a_verdict_from_before_a_restart_stands_for_a_while_only(judged, verdict):
     slower = [GroupSummary(name="old", pods=9, slowdown_percent=25, slower=True)]
-    earlier = Recorder(monkeypatch)
-    await earlier.wrote(
-        0, MonitorStatus(verdict="UnevenNodeCpu", cpu_classes=slower, measured_at="2027-01-01T00:00:00Z")
-    )
-    restarted = Recorder(monkeypatch, earlier.written[0])
-    writes = [window for window in range(1, 50) if await restarted.wrote(window * 60, verdict, judged)]
+    earlier = Recorder()
+    earlier.wrote(0, MonitorStatus(verdict="UnevenNodeCpu", cpu_classes=slower, measured_at="2027-01-01T00:00:00Z"))
+    restarted = Recorder(earlier.written[0])
+    writes = [window for window in range(1, 50) if restarted.wrote(window * 60, verdict, judged)]
     assert writes == [40]
 
 
 @pytest.mark.parametrize(
     "stored", [{}, {"measured_at": "2027-01-01T00:00:00Z", "slowest_pods": [PodSummary(name="gone")]}]
 )
-async def test_a_stored_verdict_without_a_date_or_about_other_pods_does_not_stand(monkeypatch, stored):
-    earlier = Recorder(monkeypatch)
-    await earlier.wrote(0, EVEN.model_copy(update=stored))
-    assert await Recorder(monkeypatch, earlier.written[0]).wrote(60, MonitorStatus(), judged=False)
+def test_a_stored_verdict_without_a_date_or_about_other_pods_does_not_stand(stored):
+    earlier = Recorder()
+    earlier.wrote(0, EVEN.model_copy(update=stored))
+    assert Recorder(earlier.written[0]).wrote(60, MonitorStatus(), judged=False)
 
 
-async def test_a_window_that_fails_shows_in_a_condition_until_one_succeeds(monkeypatch):
-    monitor = Recorder(monkeypatch)
-    await monitor.wrote(0, EVEN)
+def test_a_window_that_fails_shows_in_a_condition_until_one_succeeds():
+    monitor = Recorder()
+    monitor.wrote(0, EVEN)
     for _ in range(3):
-        await monitor.publisher.report(window_failed(OverflowError()))
-    await monitor.wrote(60, EVEN)
+        monitor.keeper.report(window_failed(OverflowError()), 0)
+        monitor.note()
+    monitor.wrote(60, EVEN)
     assert [(each["verdict"], each["conditions"][0]["reason"]) for each in monitor.written] == [
         ("Even", reason) for reason in ("Comparing", "WindowFailed", "Comparing")
     ]
@@ -97,18 +95,6 @@ def test_one_failed_scrape_is_no_news_but_two_are():
 
 
 def test_a_flag_stays_with_its_monitor_while_that_has_a_finding():
-    slower, crowded = Claim("SlowerCpu", ""), Claim("NodeContention", "")
-    monitors = {"a": {"pod": slower}, "b": {"pod": crowded}, "c": {}, "d": None}
-    assert [choose("pod", owner, monitors) for owner in ("b", "c", None)] == [
-        ("b", crowded),
-        ("a", slower),
-        ("a", slower),
-    ]
-    assert choose("other", "a", monitors) is None
-
-
-def test_a_namespace_at_its_limit_keeps_its_earlier_monitors():
-    namespace = share.Share()
-    assert namespace.admit("first", share.MAX_PODS - 5)
-    assert not namespace.admit("second", 0)
-    assert namespace.admit("first", 100) and namespace.admit("second", 0)
+    claims = {"a": PodFlag("SlowerCpu", "", "a"), "b": PodFlag("NodeContention", "", "b")}
+    assert [choose(owner, claims).monitor for owner in ("b", "c", None)] == ["b", "a", "a"]
+    assert choose("a", {}) == PodFlag(None, None, None)

@@ -4,7 +4,6 @@ from datetime import UTC, datetime
 
 import pytest
 
-from nodecpu_operator.variance.resources import limit_cores, request_cores
 from tests.unit.operator.building import Collection, pod, replicas, totals
 
 
@@ -96,5 +95,5 @@ async def test_a_worker_that_restarts_behind_its_exporter_is_young_again(native)
     ],
 )
 def test_the_request_in_force_and_the_limit_to_edit(options, request_and_limit):
-    worker = pod(**{"containers": [WORKER]} | options)
-    assert (request_cores(worker, None), limit_cores(worker, ["worker"])) == request_and_limit
+    layout = pod(**{"containers": [WORKER]} | options).template.layout
+    assert (layout.request_cores(None), layout.limit_cores(["worker"])) == request_and_limit

@@ -8,10 +8,10 @@ from nodecpu_core import names
 from nodecpu_core.model import Condition
 from nodecpu_core.profile import ProfileStatus
 from nodecpu_core.profile_facts import ProfileFacts
-from nodecpu_operator.conditions import condition, stamped
 from nodecpu_operator.controllers.labels.clocks import FleetClocks, scale_of, snap
-from nodecpu_operator.controllers.labels.facts import NodeFacts
 from nodecpu_operator.controllers.labels.values import label_value, model_slug
+from nodecpu_operator.runtime.conditions import condition, stamped
+from nodecpu_operator.runtime.node_facts import NodeFacts
 
 STALE_GRACE_SECONDS = 600
 _PMU_LEVELS = {

@@ -1,91 +1,108 @@
-"""Asks each node's agent for its speed and its pods' counters."""
+"""Asks a node's agent for its speed and its pods' counters."""
 
 import time
 from collections.abc import Collection
 from dataclasses import dataclass
+from urllib.parse import urlencode
 
+import msgspec
 from pydantic import ValidationError
-from yarl import URL
 
 from nodecpu_core import names
-from nodecpu_core.kube.client import ApiError, KubeClient, jittered
-from nodecpu_core.kube.objects import pods_in
-from nodecpu_core.kube.pods import Pod
-from nodecpu_core.report import REPORT_PATH, Report
+from nodecpu_core.report import REPORT_PATH, Counters, NodeSpeed, Report
+from nodecpu_operator.runtime.cpu_allowance import CpuAllowance
+from nodecpu_operator.runtime.pods.cache import PodCache
+from nodecpu_operator.runtime.pods.pod import CONTAINER_ID_LENGTH
 from nodecpu_operator.sampling.sources.fetch import Fetcher
 from nodecpu_operator.sampling.sources.reading import SourceError
-from nodecpu_operator.variance.share import Share
 
-_TRUST_ADDRESS_SECONDS = 1800
-_MAX_RETRY_SECONDS = 300
+_AGENT_LABEL_LINES = [f"\n{label}\n" for label in names.AGENT_SELECTOR.split(",")]
+# An agent measures the pods that are named to it most closely. More than this would make too long a request.
+_MOST_NAMED = 150
+_MAX_REPORT_BYTES = 4 * 2**20
+
+
+class CgroupTotals(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    cpu_seconds: float
+    throttled_seconds: float | None
+    stalled_seconds: float | None
+    pressure_seconds: float | None
+    count_id: str | None
+
+
+class PodTotals(msgspec.Struct, frozen=True, gc=False):
+    whole: CgroupTotals
+    containers: dict[str, CgroupTotals]
+    """By the start of each container's ID."""
+    exclusive_cpus: bool
 
 
 @dataclass(frozen=True, slots=True)
-class TimedReport:
+class NodeSample:
     at: float
-    report: Report
+    speed: NodeSpeed | None
+    busy_seconds: float | None
+    steal_seconds: float | None
+    pods: dict[str, PodTotals]
 
 
-@dataclass(slots=True)
-class _Address:
-    origin: str | None = None
-    found_at: float = 0.0
-    look_again_at: float = 0.0
-    failing_since: float | None = None
+def node_sample(at: float, report: Report) -> NodeSample:
+    def totals(c: Counters) -> CgroupTotals:
+        return CgroupTotals(c.cpu_seconds, c.throttled_seconds, c.stalled_seconds, c.pressure_seconds, c.count_id)
+
+    pods = {
+        cgroup_id: PodTotals(
+            totals(pod),
+            {key[:CONTAINER_ID_LENGTH]: totals(own) for key, own in pod.containers.items()},
+            pod.exclusive_cpus,
+        )
+        for cgroup_id, pod in report.pods.items()
+    }
+    return NodeSample(at, report.speed, report.busy_seconds, report.steal_seconds, pods)
 
 
 class Agents:
-    """Looks an agent up when its node is first needed, and again when it stops answering."""
-
-    def __init__(self, kube: KubeClient, fetcher: Fetcher, namespace: str) -> None:
-        self._kube = kube
+    def __init__(self, fetcher: Fetcher, pods: PodCache, namespace: str) -> None:
         self._fetcher = fetcher
+        self._pods = pods
         self._namespace = namespace
-        self._addresses: dict[str, _Address] = {}
+        # A pull serves several namespaces, so it never waits for one's debt. The lane that starts it pays a flat rate.
+        self._cpu = CpuAllowance(cores=1)
 
-    def keep_only(self, nodes: Collection[str]) -> None:
-        self._addresses = {node: address for node, address in self._addresses.items() if node in nodes}
+    async def sample(self, node: str, cgroup_ids: Collection[str], seconds: float) -> NodeSample | SourceError:
+        report = await self.report(node, cgroup_ids, seconds)
+        return node_sample(time.monotonic(), report) if isinstance(report, Report) else report
 
     async def report(
-        self, share: Share, seconds: float, node: str, pods: Collection[str], *, usage: bool = False
-    ) -> TimedReport | SourceError:
-        """`pods` are those that the API server places on the node. What it says of any other is dropped."""
-        address = self._addresses.setdefault(node, _Address())
-        try:
-            if time.monotonic() >= address.look_again_at:
-                await self._look_up(share, node, address)
-            if address.origin is None:
-                raise SourceError("AgentMissing", f"has no running agent pod in the namespace {self._namespace}")
-            query = [("pod", pod) for pod in pods] + ([("usage", "true")] if usage else [])
-            url, reply = URL(address.origin + REPORT_PATH).with_query(query), bytearray()
-            try:
-                at = await self._fetcher.fetch("agent", url, share, seconds, reply.extend)
-                report = Report.model_validate_json(reply)
-            except (SourceError, ValidationError) as error:
-                what = error if isinstance(error, SourceError) else "sent a report that this operator cannot read"
-                raise SourceError("AgentUnreachable", f"has an agent that {what}") from error
-            if report.node != node:
-                raise SourceError("AgentUnreachable", "has an agent that reports on another node")
-        except SourceError as error:
-            # The longer that it has been failing, the less often the API server is asked.
-            address.failing_since = address.failing_since or time.monotonic()
-            pause = min(_MAX_RETRY_SECONDS, 1 + (time.monotonic() - address.failing_since) / 4)
-            address.look_again_at = address.found_at + pause
-            return SourceError(error.reason, str(error))
-        address.failing_since = None
-        believed = {pod: report.pods[pod] for pod in pods if pod in report.pods}
-        return TimedReport(at, report.model_copy(update={"pods": believed}))
+        self, node: str, cgroup_ids: Collection[str], seconds: float, *, usage: bool = False
+    ) -> Report | SourceError:
+        """`cgroup_ids` are of pods that the API server places on the node. What it says of any other is dropped."""
+        if not (address := self._address(node)):
+            return SourceError("AgentMissing", f"has no running agent pod in the namespace {self._namespace}")
+        query = [("pod", each) for each in cgroup_ids] if len(cgroup_ids) <= _MOST_NAMED else []
+        path, reply = f"{REPORT_PATH}?{urlencode(query + [('usage', 'true')] * usage)}".removesuffix("?"), bytearray()
 
-    async def _look_up(self, share: Share, node: str, address: _Address) -> None:
-        selectors = {"labelSelector": names.AGENT_SELECTOR, "fieldSelector": f"spec.nodeName={node}"}
+        def feed(chunk: bytes) -> None:
+            reply.extend(chunk)
+            if len(reply) > _MAX_REPORT_BYTES:
+                raise SourceError("TooLarge", f"sent over {_MAX_REPORT_BYTES >> 20} MiB")
+
         try:
-            async with share.api:
-                pods = await self._kube.cached(pods_in(self._namespace), Pod, **selectors)
-        except ApiError as error:
-            raise SourceError("AgentMissing", f"has an agent that cannot be looked up: {error}") from error
-        address.origin, address.found_at = None, time.monotonic()
-        address.look_again_at = address.found_at + jittered(_TRUST_ADDRESS_SECONDS)
-        for pod in sorted(pods, key=lambda pod: pod.metadata.creation_timestamp):
-            port, _ = pod.find_port(names.PORT_NAME)
-            if pod.running and pod.status.pod_ip and port:
-                address.origin = str(URL.build(scheme="http", host=pod.status.pod_ip, port=port))
+            await self._fetcher.fetch("agent", *address, path, self._cpu, seconds, feed)
+            report = Report.model_validate_json(reply)
+        except (SourceError, ValidationError) as error:
+            what = error if isinstance(error, SourceError) else "sent a report that this operator cannot read"
+            return SourceError("AgentUnreachable", f"has an agent that {what}")
+        if report.node != node:
+            return SourceError("AgentUnreachable", "has an agent that reports on another node")
+        return report.model_copy(update={"pods": {key: pod for key, pod in report.pods.items() if key in cgroup_ids}})
+
+    def _address(self, node: str) -> tuple[str, int] | None:
+        """That of the newest, since a rollout can have two on a node."""
+        found = []
+        for pod in self._pods.on_node(node, self._namespace):
+            if all(line in pod.template.label_lines for line in _AGENT_LABEL_LINES):
+                state, (port, _) = pod.state(), pod.template.layout.find_port(names.PORT_NAME)
+                if state.ip and port:
+                    found.append((state.created_at, state.ip, port))
+        return max(found)[1:] if found else None

@@ -4,16 +4,13 @@ import asyncio
 import contextlib
 from typing import Any
 
-from yarl import URL
-
-from nodecpu_core.kube.pods import Pod
 from nodecpu_core.monitor import Metric
-from nodecpu_operator.sampling.sources.exposition import Exposition, Lines
+from nodecpu_operator.runtime.cpu_allowance import CpuAllowance
+from nodecpu_operator.runtime.pods.pod import PodLayout
+from nodecpu_operator.sampling.sources.exposition import HistogramNames, MetricParser
 from nodecpu_operator.sampling.sources.fetch import Fetcher
 from nodecpu_operator.sampling.sources.reading import Reading, SourceError
-from nodecpu_operator.variance.share import Share
 
-_ACCEPT = {"Accept": "text/plain;version=0.0.4,application/openmetrics-text;version=1.0.0;q=0.5,*/*;q=0.1"}
 _USE_PROMETHEUS = "set source: Prometheus"
 _FIXES = {
     "Unreachable": f"check metric.port, and let the operator through any NetworkPolicy or {_USE_PROMETHEUS}",
@@ -26,59 +23,64 @@ _DISCOVERY_SECONDS = 2
 _DISCOVERY_PORTS = 16
 
 
-def metrics_url(pod: Pod, port: int | str | None, path: str) -> URL:
-    """The host is always the pod's own address, whatever the port and path hold."""
-    if pod.spec.host_network:
+def _port_to_scrape(ip: str, layout: PodLayout, port: int | str | None) -> int:
+    if layout.host_network:
         why = "uses hostNetwork, so its address is the node's and is never scraped"
         raise SourceError("HostNetwork", f"{why}; {_USE_PROMETHEUS}")
-    if not pod.status.pod_ip:
+    if not ip:
         raise SourceError("Unreachable", "has no IP address yet")
-    number, _ = pod.find_port(port)
+    number, _ = layout.find_port(port)
     if number is None:
-        declared = [each.name or str(each.container_port) for part in pod.all_containers() for each in part.ports]
+        declared = [each.name or str(each.number) for part in layout.containers for each in part.ports]
         fix = f"set metric.port to a number, or to one of: {', '.join(declared) or '(it declares none)'}"
         raise SourceError("PortNotFound", f"has no port named {port}; {fix}")
-    path, _, query = path.partition("?")
-    return URL.build(scheme="http", host=pod.status.pod_ip, port=number, path=path, query_string=query)
+    return number
 
 
-async def scrape(fetcher: Fetcher, share: Share, seconds: float, pod: Pod, metric: Metric) -> Reading | SourceError:
-    exposition = Exposition(metric)
-    try:
-        url = metrics_url(pod, metric.port, metric.path)
+class Scraper:
+    """For one monitor. The host is always the pod's own address, whatever the port and path hold."""
+
+    def __init__(self, fetcher: Fetcher, cpu: CpuAllowance, metric: Metric, seconds: float) -> None:
+        self._fetcher = fetcher
+        self._cpu = cpu
+        self._metric = metric
+        self._seconds = seconds
+        self._parser = MetricParser(metric)
+
+    async def scrape(self, ip: str, layout: PodLayout) -> Reading | SourceError:
+        page = self._parser.new_page()
         try:
-            at = await fetcher.fetch("pod", url, share, seconds, exposition.feed, headers=_ACCEPT)
+            port = _port_to_scrape(ip, layout, self._metric.port)
+            try:
+                at = await self._fetcher.fetch("pod", ip, port, self._metric.path, self._cpu, self._seconds, page.feed)
+            except SourceError as error:
+                if error.reason not in _FIXES:
+                    raise
+                if layout.meshed:
+                    why = "it is in a service mesh, which may refuse the operator's plain HTTP"
+                    raise SourceError("Meshed", f"{error}; {why}, so {_USE_PROMETHEUS}") from error
+                raise SourceError(error.reason, f"{error}; {_FIXES[error.reason]}") from error
+            page.finish()
+            return page.reading(at, ip)
         except SourceError as error:
-            if error.reason not in _FIXES:
-                raise
-            if pod.meshed:
-                why = "it is in a service mesh, which may refuse the operator's plain HTTP"
-                raise SourceError("Meshed", f"{error}; {why}, so {_USE_PROMETHEUS}") from error
-            raise SourceError(error.reason, f"{error}; {_FIXES[error.reason]}") from error
-        exposition.finish()
-        return exposition.reading(at, url.authority)
-    except SourceError as error:
-        return SourceError(error.reason, str(error))  # Without the traceback, which holds on to the reply.
+            return SourceError(error.reason, str(error))  # Without the traceback, which holds on to the reply.
 
 
-async def find_histograms(fetcher: Fetcher, share: Share, pod: Pod) -> list[dict[str, Any]]:
+async def find_histograms(fetcher: Fetcher, ip: str, layout: PodLayout) -> list[dict[str, Any]]:
     """Try the ports that the pod declares, or names in the usual annotations."""
-    path = pod.metadata.annotations.get("prometheus.io/path", "/metrics")
+    path, cpu = "/" + layout.annotated_path.lstrip("/"), CpuAllowance()
     ports: dict[int, int | str] = {}
-    if (annotated := pod.metadata.annotations.get("prometheus.io/port", "")).isdecimal() and int(annotated) < 2**16:
-        ports[int(annotated)] = int(annotated)
-    for container in pod.all_containers():
-        ports |= {
-            each.container_port: each.name or each.container_port for each in container.ports if each.protocol == "TCP"
-        }
+    if layout.annotated_port.isdecimal() and int(layout.annotated_port) < 2**16:
+        ports[int(layout.annotated_port)] = int(layout.annotated_port)
+    for container in layout.containers:
+        ports |= {each.number: each.name or each.number for each in container.ports if each.is_tcp}
 
-    async def look(port: int | str) -> dict[str, Any]:
-        lines = Lines()
+    async def try_port(port: int | str) -> dict[str, Any]:
+        page = HistogramNames()
         with contextlib.suppress(SourceError):
-            url = metrics_url(pod, port, "/" + path.lstrip("/"))
-            await fetcher.fetch("pod", url, share, _DISCOVERY_SECONDS, lines.feed, headers=_ACCEPT)
-            lines.finish()
-        return {"port": port, "path": "/" + path.lstrip("/"), "histograms": sorted(lines.histograms)}
+            await fetcher.fetch("pod", ip, _port_to_scrape(ip, layout, port), path, cpu, _DISCOVERY_SECONDS, page.feed)
+            page.finish()
+        return {"port": port, "path": path, "histograms": sorted(page.histograms)}
 
-    found = await asyncio.gather(*map(look, list(ports.values())[:_DISCOVERY_PORTS]))
+    found = await asyncio.gather(*map(try_port, list(ports.values())[:_DISCOVERY_PORTS]))
     return [endpoint for endpoint in found if endpoint["histograms"]]

@@ -1,0 +1,82 @@
+"""What the operator keeps of each ProcessingTimeMonitor. Tenants decide how many there are, and how large."""
+
+from typing import Literal
+
+import msgspec
+from pydantic import ValidationError
+
+from nodecpu_core.kube.objects import MONITORS, ObjectFacts, key_of
+from nodecpu_core.verdict import MonitorStatus
+from nodecpu_operator.runtime.budget import MIB, Budget
+from nodecpu_operator.runtime.object_cache import ObjectCache
+
+MAX_SPEC_BYTES = 64 * 1024
+NAMESPACE_SPEC_BYTES = 4 * MIB
+_ALL_SPEC_BYTES = 16 * MIB
+# Several times the longest that the operator writes.
+_MAX_STATUS_BYTES = 64 * 1024
+
+
+class MonitorFacts(ObjectFacts, frozen=True, kw_only=True):
+    namespace: str
+    name: str
+    generation: int
+    spec_json: bytes
+    spec_left_out: Literal["too large", "no room"] | None = None
+    status_json: str
+    """As `status_text` writes it, or empty."""
+
+    @property
+    def status(self) -> MonitorStatus:
+        return MonitorStatus.model_validate_json(self.status_json or "{}")
+
+
+class _StoredMonitor(msgspec.Struct):
+    class Metadata(msgspec.Struct, rename="camel"):
+        namespace: str
+        name: str
+        uid: str
+        resource_version: str
+        generation: int
+
+    metadata: Metadata
+    spec: msgspec.Raw = msgspec.Raw(b"null")
+    status: msgspec.Raw = msgspec.Raw(b"null")
+
+
+def status_text(status: MonitorStatus) -> str:
+    return status.model_dump_json(exclude_none=True)
+
+
+def _monitor_facts(body: msgspec.Raw) -> MonitorFacts:
+    monitor = msgspec.json.decode(body, type=_StoredMonitor)
+    meta, fits = monitor.metadata, len(monitor.spec) <= MAX_SPEC_BYTES
+    try:
+        status_json = status_text(MonitorStatus.model_validate_json(bytes(monitor.status)[:_MAX_STATUS_BYTES]))
+    except ValidationError:
+        status_json = ""
+    return MonitorFacts(
+        key=key_of(meta.namespace, meta.name),
+        uid=meta.uid,
+        version=int(meta.resource_version),
+        namespace=meta.namespace,
+        name=meta.name,
+        generation=meta.generation,
+        spec_json=bytes(monitor.spec) if fits else b"",
+        spec_left_out=None if fits else "too large",
+        status_json=status_json,
+    )
+
+
+class MonitorCache(ObjectCache[MonitorFacts]):
+    def __init__(self) -> None:
+        super().__init__(MONITORS, _monitor_facts)
+        self._spec_bytes = Budget(_ALL_SPEC_BYTES, NAMESPACE_SPEC_BYTES)
+
+    def _change(self, key: str, item: MonitorFacts | None) -> None:
+        namespace, known = key.partition("/")[0], self.items.get(key)
+        held = len(known.spec_json) if known else 0
+        if not (item and self._spec_bytes.try_to_take(namespace, len(item.spec_json) - held)):
+            self._spec_bytes.give_back(namespace, held)
+            item = item and msgspec.structs.replace(item, spec_json=b"", spec_left_out="no room")
+        super()._change(key, item)

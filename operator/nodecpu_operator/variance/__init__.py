@@ -1,1 +1,0 @@
-"""Finds the pods that are slow, and says why."""
