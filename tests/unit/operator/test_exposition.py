@@ -142,9 +142,26 @@ def test_the_bound_is_found_wherever_it_stands_among_the_labels():
     assert (matched.bounds, matched.buckets) == ((1, float("inf")), (4, 5))
 
 
+@settings(derandomize=True, deadline=None)
+@given(
+    st.lists(st.tuples(st.sampled_from("xy"), st.sampled_from(["1", "2.5", "+Inf"]), st.booleans()), max_size=12),
+    st.sampled_from([{}, {"a": "x"}, {"a": "x", "b": ""}, {"le": "1"}]),
+)
+def test_buckets_in_any_order(buckets, wanted):
+    text, expected = totals('a="x",le="1"', 0), {}
+    for kind, bound, bound_first in buckets:
+        labels = {"le": bound, "a": kind} if bound_first else {"a": kind, "le": bound}
+        text += "job_seconds_bucket{" + ",".join(f'{name}="{value}"' for name, value in labels.items()) + "} 1\n"
+        if all(labels.get(name, "") == value for name, value in wanted.items()):
+            expected[float(bound)] = expected.get(float(bound), 0) + 1
+    reading = read(text, match_labels=wanted)
+    assert {bound: count for bound, count in zip(reading.bounds, reading.buckets, strict=True) if count} == expected
+
+
 def test_long_kinds_are_cut_and_stay_distinct():
     kinds = read("".join(totals(f'a="{"x" * 200}{n}"') for n in range(300)), group_by=["a"]).kinds
     assert (len(kinds), set(map(len, kinds))) == (300, {64})
+    assert len(read(totals(f'a="{"é" * 99}1"') + totals(f'a="{"é" * 99}2"'), group_by=["a"]).kinds) == 2
     assert next(iter(kinds)) == "x" * 53 + "~7e30e33aae"
 
 
@@ -158,7 +175,8 @@ def test_a_very_long_line_is_refused_only_if_it_is_of_the_metric(chunk):
         fed(page, totals(labels), chunk)
 
 
-def test_a_page_in_flight_holds_little_whatever_it_says():
+def test_a_page_in_flight_holds_little_whatever_it_says(monkeypatch):
+    monkeypatch.setattr(role_cache, "MAX_BYTES", 0)
     names = "".join(f"# TYPE {'n' * 200}{n} histogram\n" for n in range(5000))
     for text in (names + "x" * 1_000_000, "".join(totals(f'id="{n}"') for n in range(5000)).replace("\n", " 17\n")):
         parser = MetricParser(Metric(name="job_seconds"))

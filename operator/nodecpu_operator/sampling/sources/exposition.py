@@ -15,7 +15,7 @@ from nodecpu_operator.sampling.sources.reading import (
 )
 from nodecpu_operator.sampling.sources.role_cache import ROLE_CACHE
 from nodecpu_operator.sampling.sources.sample_line import SAMPLE, parse_labels
-from nodecpu_operator.sampling.sources.tally import SeriesRole, Tally, series_role
+from nodecpu_operator.sampling.sources.tally import SeriesRole, Tally, bucket_role, series_role
 
 MAX_LINE_BYTES = 16 * 1024
 _NOT_METRICS_LINE_BYTES = 256 * 1024
@@ -76,13 +76,21 @@ class MetricParser:
         stem = self.name.removesuffix("_total").encode()
         self.declared_names = (self.name.encode(), stem, stem + b"_total")
         self.search_texts = [stem, *([metric.count_name.encode()] if metric.count_name else [])]
-        self.matchers = tuple((metric.match_labels or {}).items())
+        self.matchers = metric.match_labels or {}
+        # A label that is matched with the empty string must be absent.
+        self._required_labels = {label: value for label, value in self.matchers.items() if value}
+        self._forbidden_labels = self.matchers.keys() - self._required_labels.keys()
         self.wanted_labels = {label.encode() for label in (*(metric.match_labels or ()), *(metric.group_by or ()))}
         # The cache outlives a monitor, and must not keep its parser alive.
         self.cache_key = object()
 
     def new_page(self) -> "MetricPage":
         return MetricPage(self)
+
+    def matches(self, labels: dict[str, str]) -> bool:
+        return self._required_labels.items() <= labels.items() and not any(
+            map(labels.get, self._forbidden_labels.intersection(labels))
+        )
 
 
 class MetricPage(HistogramNames):
@@ -97,6 +105,8 @@ class MetricPage(HistogramNames):
         self._sampled = False
         self._last_label_text = b""
         self._last_labels: dict[str, str] = {}
+        # The last bucket that was parsed: its text before and after the bound, and whether it matched.
+        self._last_bucket = b"\n", b"", False
 
     def reading(self, at: float, origin: str) -> Reading:
         parser = self._parser
@@ -141,49 +151,67 @@ class MetricPage(HistogramNames):
         known_role, add = self._table.roles.get, self._tally.add
         for line in filter(None, lines):
             series, _, value = line.rpartition(b" ")
-            role = known_role(series)
+            role = known_role(series) or self._next_bucket(series)
             if role is None or len(line) > MAX_LINE_BYTES:
-                self._parse_line(line, series)
+                self._parse_line(line)
                 continue
             if role is not _UNMATCHED:
                 try:
                     add(role, float(value))
                 except ValueError:
-                    self._parse_line(line, b"")
+                    self._parse_line(line)
             if not self._sampled and role.part != "created":
                 self._sampled = True
 
-    def _parse_line(self, line: bytes, before_last_space: bytes) -> None:
+    def _next_bucket(self, series: bytes) -> SeriesRole | None:
+        """Most series that the cache lacks differ from the line above only in their bound."""
+        start, end, matched = self._last_bucket
+        if not (series.startswith(start) and series.endswith(end)):
+            return None
+        try:
+            bound = float(series[len(start) : -len(end)])
+        except ValueError:
+            return None
+        role = bucket_role(bound) if matched else _UNMATCHED
+        ROLE_CACHE.remember(self._table, series, role)
+        return role
+
+    def _parse_line(self, line: bytes) -> None:
         parser = self._parser
         if not line.startswith(parser.sample_names):
             if (declaration := _DECLARATION.match(line)) and declaration[2] in parser.declared_names:
                 self._declarations[declaration[1], declaration[2]] = declaration[3]
             return
         sample = SAMPLE.match(line)
-        if sample is None or (part := parser.parts.get(sample["name"])) is None:
-            return
+        assert sample is not None, "every part of the pattern is optional"
         series, name, before, bound, after, value = sample.groups(b"")
+        if (part := parser.parts.get(name)) is None:
+            return
         if len(line) > MAX_LINE_BYTES:
             limit = f"{MAX_LINE_BYTES >> 10} KiB"
             raise SourceError("TooLarge", f"serves a {name.decode()} line of over {limit}, so give it fewer labels")
         self._sampled |= part != "created"  # Counters have this series too.
         try:
-            role = self._role(part, before + after, bound)
+            # A line that ends in a timestamp or an exemplar finds its series in the cache only now.
+            role = self._table.roles.get(series)
+            if role is None:
+                role = self._role(part, before + after, bound)
+                if part != "created" or role is not _UNMATCHED:
+                    ROLE_CACHE.remember(self._table, series, role)
+                if part == "bucket" and bound and "le" not in parser.matchers:
+                    start, end = sample.span("bound")
+                    self._last_bucket = series[:start], series[end:], role is not _UNMATCHED
             if role is not _UNMATCHED:
                 self._tally.add(role, float(value))
         except ValueError as error:
             problem = f"serves a {name.decode()} line that is not in the Prometheus format"
             raise SourceError("Malformed", problem) from error
-        # A line with a timestamp or an exemplar would never be found in the cache.
-        if series == before_last_space and (role is not _UNMATCHED or part != "created"):
-            ROLE_CACHE.remember(self._table, series, role)
 
     def _role(self, part: str, label_text: bytes, bound: bytes) -> SeriesRole:
         parser = self._parser
         if parser.wanted_labels and label_text != self._last_label_text:
             self._last_label_text, self._last_labels = label_text, parse_labels(label_text, parser.wanted_labels)
         labels = self._last_labels | {"le": bound.decode()} if bound else self._last_labels
-        for label, wanted in parser.matchers:
-            if labels.get(label, "") != wanted:
-                return _UNMATCHED
+        if parser.matchers and not parser.matches(labels):
+            return _UNMATCHED
         return series_role(parser.metric, part, labels)

@@ -1,6 +1,5 @@
 """Remembers the role of each series by its text, across pods and windows, within a bound for the whole process."""
 
-import sys
 import time
 from collections.abc import Hashable
 
@@ -10,7 +9,7 @@ MAX_BYTES = 12 * 2**20
 MAX_TABLE_BYTES = 3 * 2**20
 _KEEP_SECONDS = 600
 # What Python needs for each, apart from the texts.
-_ENTRY_BYTES = 180
+_ENTRY_BYTES = 200
 _TABLE_BYTES = 400
 
 
@@ -47,7 +46,7 @@ class RoleCache:
         return table
 
     def remember(self, table: RoleTable, series: bytes, role: SeriesRole) -> None:
-        size_bytes = _ENTRY_BYTES + len(series) + (sys.getsizeof(role.kind) if role.kind else 0)
+        size_bytes = _ENTRY_BYTES + len(series) + len(role.kind)
         if table.size_bytes + size_bytes <= MAX_TABLE_BYTES and self._size_bytes + size_bytes <= MAX_BYTES:
             table.roles[series] = role
             table.size_bytes += size_bytes

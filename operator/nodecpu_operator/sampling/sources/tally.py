@@ -11,7 +11,7 @@ from nodecpu_core.units import TimeUnit
 from nodecpu_operator.sampling.sources.reading import Reading, SourceError, series_names
 
 MAX_KINDS = 500
-MAX_KIND_CHARACTERS = 64
+MAX_KIND_BYTES = 64
 _MAX_BUCKETS = 500
 # Far above any real total, and small enough that no sum or square of such figures overflows.
 _MAX_FIGURE = 1e30
@@ -22,7 +22,8 @@ class SeriesRole(msgspec.Struct, frozen=True, gc=False):
 
     part: str
     """A key of `series_names`."""
-    kind: str = ""
+    kind: bytes = b""
+    """In UTF-8, because one emoji makes a str four times as large."""
     labels_present: int = 0
     """A bit for each label in groupBy that the series has."""
     bound: float | None = None
@@ -40,11 +41,11 @@ def series_role(metric: Metric, part: str, labels: Mapping[str, str]) -> SeriesR
         return bucket_role(float(labels.get("le", "nan")))
     if part == "created" or not metric.group_by:
         return SeriesRole(part)
-    kind = "/".join([labels.get(label) or "-" for label in metric.group_by])
-    if len(kind) > MAX_KIND_CHARACTERS:
-        ending = "~" + hashlib.blake2s(kind.encode(), digest_size=5).hexdigest()
-        kind = kind[: MAX_KIND_CHARACTERS - len(ending)] + ending
-    return SeriesRole(part, kind, sum(1 << index for index, label in enumerate(metric.group_by) if label in labels))
+    kind = "/".join([labels.get(label) or "-" for label in metric.group_by]).encode()
+    if len(kind) > MAX_KIND_BYTES:
+        ending = b"~" + hashlib.blake2s(kind, digest_size=5).hexdigest().encode()
+        kind = kind[: MAX_KIND_BYTES - len(ending)] + ending
+    return SeriesRole(part, kind, sum([1 << index for index, label in enumerate(metric.group_by) if label in labels]))
 
 
 def too_many_kinds() -> SourceError:
@@ -55,8 +56,8 @@ class Tally:
     def __init__(self, metric: Metric) -> None:
         self._metric = metric
         self._labels_present = 0
-        self._counts: dict[str, float] = {}
-        self._sums: dict[str, float] = {}
+        self._counts: dict[bytes, float] = {}
+        self._sums: dict[bytes, float] = {}
         self._buckets: dict[float, float] = {}
         self._created: float | None = None
         self.series = 0
@@ -95,7 +96,7 @@ class Tally:
             at=at,
             origin=origin,
             series=self.series,
-            kinds={kind: (count, self._sums[kind]) for kind, count in self._counts.items()},
+            kinds={kind.decode(errors="ignore"): (count, self._sums[kind]) for kind, count in self._counts.items()},
             bounds=bounds,
             buckets=tuple(map(buckets.__getitem__, bounds)),
             native=native,
