@@ -44,6 +44,7 @@ class Host:
     ip: str
     workers: dict[str, "Worker"] = field(default_factory=dict)
     handler: Handler | None = None
+    pulls: int = 0
 
     def report(self, uids: list[str], usage: bool = False) -> Report:
         speed = NodeSpeed(typical=self.speed, peak=self.speed * 1.01, benchmark="v1")
@@ -51,7 +52,8 @@ class Host:
         return Report(node=self.name, speed=speed, pods=pods)
 
     async def serve(self, request):
-        report = self.report(request.query.getall("pod", []), "usage" in request.query)
+        self.pulls += 1
+        report = self.report(request.query.getall("pod", list(self.workers)), "usage" in request.query)
         return web.Response(text=report.model_dump_json(exclude_none=True))
 
 
