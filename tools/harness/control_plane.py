@@ -104,6 +104,7 @@ class ControlPlane:
             f"--advertise-client-urls={self.etcd_url}",
             f"--listen-peer-urls={peer}",
             "--unsafe-no-fsync",
+            f"--quota-backend-bytes={8 * 2**30}",  # 150,000 pods come close to the default
         ]
         self.etcd = self.spawn("etcd", command, ETCD_UNSUPPORTED_ARCH="arm64")
 
