@@ -12,12 +12,15 @@ from tools.harness.waiting import eventually
 RELEASE = ["nodecpu", f"--namespace={NAMESPACE}"]
 
 
-def install(api: Client, *flags: str, helm: str = "helm", chart: Path = CHART) -> None:
+def apply(api: Client, *flags: str, helm: str = "helm", chart: Path = CHART) -> None:
     """Install or upgrade. The agents probe often, to suit monitors with a 1 s window."""
     values = ["--set=agent.extraArgs={--probe-interval=1}", *flags]
-    api.run(
-        tool(helm), "upgrade", "--install", *RELEASE, chart, "--create-namespace", "--wait", "--timeout=100s", *values
-    )
+    api.run(tool(helm), "upgrade", "--install", *RELEASE, chart, "--create-namespace", *values)
+
+
+def install(api: Client, *flags: str, helm: str = "helm", chart: Path = CHART) -> None:
+    """Install or upgrade, and wait until it is at work."""
+    apply(api, "--wait", "--timeout=100s", *flags, helm=helm, chart=chart)
     wait_for_labels(api)
 
 

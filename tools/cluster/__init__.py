@@ -18,9 +18,10 @@ def chosen() -> str:
 
 
 @contextmanager
-def real_cluster() -> Iterator[Client]:
+def real_cluster(*, with_first_release: bool = False) -> Iterator[Client]:
+    """`with_first_release` loads the image of 0.1.0 too."""
     kinds = {"kind": kind.cluster, "local": local.cluster}
     if (name := chosen()) not in kinds:
         raise SystemExit(f"error: CLUSTER must be kind or local, not {name!r}")
-    with kinds[name]() as api:
+    with kinds[name](with_first_release=with_first_release) as api:
         yield api

@@ -2,16 +2,19 @@
 
 import os
 import tarfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import yaml
 
+from tools.cluster import first_release
 from tools.harness import CACHE, CHART, ROOT
 from tools.harness.processes import announce, run
 from tools.harness.tools import tool
 
 _REPOSITORY = yaml.safe_load((CHART / "values.yaml").read_text())["image"]["repository"]
 IMAGE = f"{_REPOSITORY}:{yaml.safe_load((CHART / 'Chart.yaml').read_text())['appVersion']}"
+FIRST_RELEASE_IMAGE = f"{_REPOSITORY}:{first_release.COMMIT}"
 PAUSE = "localhost/pause:1"
 
 _FOLDER = CACHE / "images"
@@ -42,8 +45,23 @@ def _export(image: str, name: str) -> Path:
     return archive
 
 
-def build_archives() -> list[Path]:
-    """The project's image on a Debian stand-in for its base, and an image for pod sandboxes."""
+def _build(image: str, source: Path) -> None:
+    settings = ["BUILDER=buildah", f"IMAGE={image}", f"BASE_IMAGE={_BASE}"]
+    run("make", "image", *settings, cwd=source, env=os.environ | _SETTINGS)
+
+
+def _first_release_archive() -> Path:
+    archive = _FOLDER / f"nodecpu-{first_release.COMMIT}.tar"
+    if not archive.exists():
+        announce("Building the image of 0.1.0 (once)")
+        _build(FIRST_RELEASE_IMAGE, first_release.source())
+        _export(FIRST_RELEASE_IMAGE, "unfinished").rename(archive)
+        _buildah("rmi", FIRST_RELEASE_IMAGE)
+    return archive
+
+
+def build_archives(*, with_first_release: bool = False) -> list[Path]:
+    """The project's image on a Debian stand-in for its base, an image for pod sandboxes, and on request 0.1.0's."""
     _FOLDER.mkdir(parents=True, exist_ok=True)
     storage = f'[storage]\ndriver = "vfs"\ngraphroot = "{_FOLDER}/storage"\nrunroot = "{_FOLDER}/run"\n'
     (_FOLDER / "storage.conf").write_text(storage)
@@ -63,15 +81,9 @@ def build_archives() -> list[Path]:
             archive.add(tool("busybox"), "sleep")
         _import(PAUSE, files, '--entrypoint=["/sleep", "infinity"]')
     announce("Building the image")
-    run(
-        "make",
-        "image",
-        "BUILDER=buildah",
-        f"IMAGE={IMAGE}",
-        f"BASE_IMAGE={_BASE}",
-        cwd=ROOT,
-        env=os.environ | _SETTINGS,
-    )
-    archives = [_export(IMAGE, "nodecpu"), _export(PAUSE, "pause")]
+    with ThreadPoolExecutor() as pool:
+        older = [pool.submit(_first_release_archive)] if with_first_release else []
+        _build(IMAGE, ROOT)
+        archives = [_export(IMAGE, "nodecpu"), _export(PAUSE, "pause"), *(build.result() for build in older)]
     _buildah("rmi", "--prune")
     return archives

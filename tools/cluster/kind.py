@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tools.cluster.images import IMAGE
+from tools.cluster import first_release
+from tools.cluster.images import FIRST_RELEASE_IMAGE, IMAGE
 from tools.harness import ROOT
 from tools.harness.client import Client
 from tools.harness.processes import announce, run
@@ -21,9 +22,13 @@ _LAYOUT = {
 
 
 @contextmanager
-def cluster() -> Iterator[Client]:
+def cluster(*, with_first_release: bool = False) -> Iterator[Client]:
     announce("Building the image")
     run("make", "image", "BUILDER=docker", f"IMAGE={IMAGE}", cwd=ROOT)
+    older = [FIRST_RELEASE_IMAGE] if with_first_release else []
+    if older and run("docker", "image", "inspect", FIRST_RELEASE_IMAGE, check=False).returncode:
+        announce("Building the image of 0.1.0 (once)")
+        run("make", "image", "BUILDER=docker", f"IMAGE={FIRST_RELEASE_IMAGE}", cwd=first_release.source())
     kind, name = tool("kind"), f"--name=nodecpu-{os.getpid()}"
     with tempfile.TemporaryDirectory(prefix="nodecpu-") as folder:
         kubeconfig = Path(folder, "kubeconfig")
@@ -31,7 +36,7 @@ def cluster() -> Iterator[Client]:
         try:
             announce("Starting kind")
             run(kind, "create", "cluster", *own, "--config=-", "--wait=5m", stdin=json.dumps(_LAYOUT))
-            run(kind, "load", "docker-image", name, IMAGE)
+            run(kind, "load", "docker-image", name, IMAGE, *older)
             yield Client(kubeconfig)
         finally:
             run(kind, "delete", "cluster", *own)

@@ -51,12 +51,12 @@ def _start_node(stack: ExitStack, plane: ControlPlane, number: int, archives: li
 
 
 @contextmanager
-def cluster(*, pinned: bool = False) -> Iterator[Client]:
+def cluster(*, pinned: bool = False, with_first_release: bool = False) -> Iterator[Client]:
     """`pinned` keeps each node on a CPU of its own, so that what is done to one node spares the other."""
     _require_machine()
     for name in ("etcd", "kube-apiserver", "kubelet", "kubectl", "helm", "helm3"):
         tool(name)  # nothing can be fetched from inside the cluster's network
-    archives = images.build_archives()
+    archives = images.build_archives(with_first_release=with_first_release)
     announce("Starting the cluster")
     with ExitStack() as stack:
         stack.enter_context(namespaces.own_network())
