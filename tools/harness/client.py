@@ -1,59 +1,84 @@
 """Ways to talk to one cluster as one user: plain dicts over HTTP, kubectl and Helm."""
 
+import dataclasses
+import json
 import os
 import subprocess
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import requests
-from kubernetes import config
-from kubernetes.client.configuration import Configuration
-
-from nodecpu_core import names
+from nodecpu_core import api_paths, names
+from nodecpu_core.access.kubeconfig import KubeconfigContext
+from nodecpu_core.api_paths import NODES as NODES
+from nodecpu_core.api_paths import PROFILES as PROFILES
+from nodecpu_core.kube import client as kube_client
+from nodecpu_core.kube.blocking import BlockingClient
+from nodecpu_core.kube.credentials import Credentials
 from tools.harness.processes import run
 from tools.harness.tools import tool
 
 Object = dict[str, Any]
 
-NODES = "/api/v1/nodes"
-PROFILES = f"/apis/{names.API_VERSION}/{names.PROFILES}"
+_TIMEOUTS = kube_client.RequestTimeouts(read_seconds=90, write_seconds=90)
 
 
 def pods(namespace: str = "default") -> str:
-    return f"/api/v1/namespaces/{namespace}/pods"
+    return api_paths.pods_in(namespace)
 
 
 def events(namespace: str = "default") -> str:
-    return f"/api/v1/namespaces/{namespace}/events"
+    return api_paths.events_in(namespace)
 
 
 def monitors(namespace: str = "default") -> str:
-    return f"/apis/{names.API_VERSION}/namespaces/{namespace}/{names.MONITORS}"
+    return api_paths.monitors_in(namespace)
 
 
 class ApiError(OSError):
-    def __init__(self, response: requests.Response) -> None:
-        self.code = response.status_code
-        super().__init__(f"{response.request.method} {response.request.path_url}: {self.code} {response.text}")
+    """The API server refused. As an OSError, it means "not yet" to `eventually`."""
+
+    def __init__(self, code: int, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+@dataclasses.dataclass(frozen=True)
+class Reply:
+    text: str
+
+    def json(self) -> Any:
+        return json.loads(self.text)
 
 
 class Client:
     def __init__(self, kubeconfig: Path) -> None:
         self.kubeconfig = kubeconfig
-        settings = Configuration()
-        config.load_kube_config(str(kubeconfig), client_configuration=settings, persist_config=False)
-        self.url = settings.host
-        self.session = requests.Session()
-        self.session.trust_env = False
-        self.session.verify = settings.ssl_ca_cert
-        self.session.cert = settings.cert_file and (settings.cert_file, settings.key_file)
-        self.session.headers.update({auth["key"]: auth["value"] for auth in settings.auth_settings().values()})
+        # The cluster is on this machine, whatever its address, so the user's proxy does not lead to it.
+        access = dataclasses.replace(KubeconfigContext(str(kubeconfig)).access, proxy=None)
+        self.url = access.server
+        self._client = BlockingClient(Credentials(access, user_agent="nodecpu-harness"), _TIMEOUTS)
 
-    def request(self, method: str, path: str, body: object = None, **options: Any) -> requests.Response:
-        response = self.session.request(method, self.url + path, json=body, timeout=90, **options)
-        if not response.ok:
-            raise ApiError(response)
-        return response
+    def request(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        *,
+        params: Mapping[str, object] | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> Reply:
+        """Raises ApiError for a refusal, and ConnectionError where there was no answer."""
+        query = {name: str(value) for name, value in (params or {}).items() if value is not None}
+        sent = {"Content-Type": "application/json", **(headers or {})}
+        try:
+            reply = self._client.call(lambda kube: kube.request(method, path, params=query, headers=sent, body=body))
+        except kube_client.ApiError as error:
+            if error.status == 0:
+                raise ConnectionError(f"{method} {path}: {error}") from None
+            refusal = error.reply.decode(errors="replace")
+            raise ApiError(error.status, f"{method} {path}: {error.status} {refusal}") from None
+        return Reply(reply.decode(errors="replace"))
 
     def get(self, path: str, **params: object) -> Object:
         return self.request("GET", path, params=params).json()

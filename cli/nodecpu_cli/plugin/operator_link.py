@@ -9,11 +9,10 @@ from functools import cached_property
 from urllib.parse import quote, urlsplit
 
 import msgspec
-from kubernetes.client.exceptions import ApiException
-from kubernetes.stream.ws_client import portforward_call
 
 from nodecpu_cli.errors import UserError
 from nodecpu_cli.plugin.cluster import Cluster, ForbiddenError
+from nodecpu_cli.plugin.port_forward import forward_to_operator
 from nodecpu_core import names
 from nodecpu_core.formats import some
 from nodecpu_core.kube.objects import PODS, PROFILES, pods_in
@@ -103,19 +102,10 @@ class OperatorLink:
     def _connect(self) -> http.client.HTTPConnection:
         if self._url:
             return http.client.HTTPConnection(urlsplit(self._url).netloc, timeout=_TIMEOUT_SECONDS)
-        pod, configuration = self._leader, self._cluster.configuration
+        pod = self._leader
         port, _ = pod.find_port(names.PORT_NAME)
-        url = f"{configuration.host}{pods_in(pod.metadata.namespace)}/{pod.name}/portforward?ports={port}"
-        try:
-            forward = portforward_call(configuration, "GET", url, headers=self._cluster.login)
-        except ApiException as error:
-            if "403 Forbidden" in error.reason:
-                right = f"get and create on pods/portforward in the namespace {pod.metadata.namespace}"
-                raise ForbiddenError(f"you lack a right: reaching the operator takes {right}") from None
-            cause = error.reason.rpartition("-+-+-")[2].strip()
-            raise UserError(f"cannot forward a port to the operator's pod {pod.name}: {cause}") from None
         connection = http.client.HTTPConnection("localhost")
-        connection.sock = forward.socket(port)
+        connection.sock = forward_to_operator(self._cluster.access, pod.metadata.namespace, pod.name, port)
         connection.sock.settimeout(_TIMEOUT_SECONDS)
         return connection
 

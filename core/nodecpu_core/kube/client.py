@@ -2,10 +2,11 @@
 
 import asyncio
 import math
+import os
 import random
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import aiohttp
 import msgspec
@@ -21,17 +22,28 @@ PAGE_SIZE = 250
 _MAX_PAGE_BYTES = 12 * 2**20
 WATCH_GRACE_SECONDS = 5
 WRITE_TIMEOUT_SECONDS = 7
-_READ_TIMEOUT_SECONDS = 20
 _TRIES_WHEN_THROTTLED = 3
 _EVENTS = msgspec.json.Decoder(WatchEvent)
 
 
-class ApiError(Exception):
-    """A request failed. `status` is 0 where the API server gave no answer."""
+class RequestTimeouts(NamedTuple):
+    read_seconds: int = 20
+    write_seconds: int = WRITE_TIMEOUT_SECONDS
+    connect_seconds: int | None = None
 
-    def __init__(self, status: int, message: str) -> None:
+
+_DAEMON_TIMEOUTS = RequestTimeouts()
+
+
+class ApiError(Exception):
+    """A request failed. `status` is 0 where the API server gave no answer.
+
+    `cause` is the message without its preamble, and `reply` the body of a refusal.
+    """
+
+    def __init__(self, status: int, message: str, *, cause: str = "", reply: bytes = b"") -> None:
         super().__init__(message)
-        self.status = status
+        self.status, self.cause, self.reply = status, cause or message, reply
 
     @property
     def outdated(self) -> bool:
@@ -40,7 +52,20 @@ class ApiError(Exception):
 
 
 def _refusal(status: int, reply: bytes | bytearray) -> ApiError:
-    return ApiError(status, f"the API server answered {status}: {failure_message(reply)}")
+    cause = failure_message(reply)
+    return ApiError(status, f"the API server answered {status}: {cause}", cause=cause, reply=bytes(reply))
+
+
+def _why_no_answer(error: Exception) -> str:
+    """Empty for a timeout."""
+    if isinstance(error, aiohttp.ClientHttpProxyError):  # Its own text has the proxy's URL, with any password.
+        return f"the proxy answered {error.status} {error.message}"
+    if isinstance(error, aiohttp.ClientConnectorError):
+        failure = error.os_error
+        cause = os.strerror(failure.errno) if isinstance(failure, ConnectionError) and failure.errno else failure
+        peer = "the proxy " if isinstance(error, aiohttp.ClientProxyConnectionError) else ""
+        return f"cannot connect to {peer}{error.host}:{error.port}: {cause}"
+    return str(error)
 
 
 def jittered(seconds: float) -> float:
@@ -55,7 +80,9 @@ class KubeClient:
         credentials: Credentials,
         may_write: Callable[[], bool] = lambda: True,
         on_reply: Callable[[str, str], object] = lambda method, code: None,
+        timeouts: RequestTimeouts = _DAEMON_TIMEOUTS,
     ) -> None:
+        self._timeouts = timeouts
         self._on_reply = on_reply
         self._credentials = credentials
         self._may_write = may_write
@@ -67,7 +94,7 @@ class KubeClient:
         await self._session.close()
 
     async def get(self, path: str, kind: type[T]) -> T:
-        return msgspec.json.decode(await self._request("GET", path), type=kind)
+        return msgspec.json.decode(await self.request("GET", path), type=kind)
 
     async def pages(self, path: str, kind: type[T], params: Mapping[str, str] | None = None) -> AsyncIterator[Page[T]]:
         """List a collection, with fewer objects to a page while they are large. `kind=Stub` asks only for metadata."""
@@ -75,7 +102,7 @@ class KubeClient:
         headers = {"Accept": METADATA_LIST} if kind is Stub else {}
         while True:
             try:
-                reply = await self._request(
+                reply = await self.request(
                     "GET", path, params=query | {"limit": str(limit)}, headers=headers, most_bytes=_MAX_PAGE_BYTES
                 )
             except ApiError as error:
@@ -111,23 +138,25 @@ class KubeClient:
                         unfinished.clear()
                     unfinished += rest
         except (aiohttp.ClientError, TimeoutError) as error:
-            raise ApiError(0, f"the watch broke off: {str(error) or 'it did not end when it was due'}") from error
+            raise ApiError(
+                0, f"the watch broke off: {_why_no_answer(error) or 'it did not end when it was due'}"
+            ) from error
 
     async def cached(self, path: str, kind: type[T], **selectors: str) -> list[T]:
         """List from the API server's cache, which costs etcd nothing and may be a moment old."""
         headers = {"Accept": METADATA_LIST} if kind is Stub else {}
-        reply = await self._request("GET", path, params={"resourceVersion": "0", **selectors}, headers=headers)
+        reply = await self.request("GET", path, params={"resourceVersion": "0", **selectors}, headers=headers)
         page: Page[T] = msgspec.json.decode(reply, type=Page[kind])  # type: ignore[valid-type]
         return page.items or []
 
     async def count(self, path: str) -> int:
-        reply = await self._request("GET", path, params={"limit": "1"}, headers={"Accept": METADATA_LIST})
+        reply = await self.request("GET", path, params={"limit": "1"}, headers={"Accept": METADATA_LIST})
         page = msgspec.json.decode(reply, type=Page[Stub])
         return len(page.items or []) + page.metadata.remaining_item_count
 
     async def send(self, method: str, path: str, body: Mapping[str, Any], kind: type[T]) -> T:
         """Create or replace an object."""
-        reply = await self._request(method, path, body=body, headers={"Content-Type": "application/json"})
+        reply = await self.request(method, path, body=body, headers={"Content-Type": "application/json"})
         return msgspec.json.decode(reply, type=kind)
 
     async def patch_metadata(
@@ -151,9 +180,10 @@ class KubeClient:
 
     async def _patch(self, path: str, style: str, body: object) -> Meta:
         headers = {"Content-Type": f"application/{style}+json", "Accept": METADATA}
-        return msgspec.json.decode(await self._request("PATCH", path, body=body, headers=headers), type=Stub).metadata
+        return msgspec.json.decode(await self.request("PATCH", path, body=body, headers=headers), type=Stub).metadata
 
-    async def _request(self, method: str, path: str, **request: Any) -> bytearray:
+    async def request(self, method: str, path: str, **request: Any) -> bytearray:
+        """Any request, with its reply undecoded. It takes `params`, `headers`, a `body` for JSON, and `most_bytes`."""
         for _ in range(_TRIES_WHEN_THROTTLED):
             async with self._slots:
                 while (pause := self._quiet_until - time.monotonic()) > 0:  # noqa: ASYNC110
@@ -177,15 +207,15 @@ class KubeClient:
         writing = method != "GET"
         if writing and not self._may_write():
             raise ApiError(0, "the Lease could not be renewed, so writes are on hold")
-        seconds = WRITE_TIMEOUT_SECONDS if writing else _READ_TIMEOUT_SECONDS
+        seconds = self._timeouts.write_seconds if writing else self._timeouts.read_seconds
         try:
             async with self._session.request(
                 method,
                 self._credentials.server + path,
                 params={"timeout": f"{seconds}s", **(params or {})},
                 headers=headers,
-                data=msgspec.json.encode(body) if writing else None,
-                timeout=aiohttp.ClientTimeout(total=seconds),
+                data=None if body is None else msgspec.json.encode(body),
+                timeout=aiohttp.ClientTimeout(total=seconds, sock_connect=self._timeouts.connect_seconds),
             ) as response:
                 reply = bytearray()
                 async for chunk in response.content.iter_any():
@@ -194,7 +224,8 @@ class KubeClient:
                         raise ApiError(413, f"the API server's reply is over {most_bytes / 2**20:g} MiB")
         except (aiohttp.ClientError, TimeoutError) as error:
             self._on_reply(method, "none")
-            raise ApiError(0, f"no answer from the API server: {str(error) or f'waited {seconds} s'}") from error
+            cause = _why_no_answer(error) or f"waited {seconds} s"
+            raise ApiError(0, f"no answer from the API server: {cause}", cause=cause) from error
         self._on_reply(method, str(response.status))
         if response.status == 429:
             asked = response.headers.get("Retry-After", "")

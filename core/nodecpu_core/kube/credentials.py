@@ -1,50 +1,46 @@
 """HTTP sessions that the API server trusts."""
 
-import contextlib
-import ssl
-import time
-
 import aiohttp
+from yarl import URL
 
-from nodecpu_core.daemon import cluster_configuration
-
-_RELOAD_EVERY_SECONDS = 1
+from nodecpu_core.access.api_access import ApiAccess
+from nodecpu_core.access.daemon_access import DaemonAccess
 
 
 class Credentials:
-    """The daemon's identity, read again whenever the API server stops accepting it."""
+    """Without `access`, the daemon's own identity, read again whenever the API server stops accepting it.
 
-    def __init__(self) -> None:
-        self._load()
+    `compressed` suits a client outside the cluster. Inside, compressing a list costs the API server more than
+    sending it.
+    """
 
-    def _load(self) -> None:
-        self._loaded_at = time.monotonic()
-        self._configuration = cluster_configuration()
-        self.server: str = self._configuration.host
+    def __init__(
+        self, access: ApiAccess | None = None, *, user_agent: str = "nodecpu-operator", compressed: bool = False
+    ) -> None:
+        self._source = access or DaemonAccess()
+        self._headers = {"User-Agent": user_agent, "Accept-Encoding": "gzip" if compressed else "identity"}
+        self.server = self._access.server
+        self._host = URL(self.server).host
+
+    @property
+    def _access(self) -> ApiAccess:
+        return self._source.current if isinstance(self._source, DaemonAccess) else self._source
 
     def session(self, *middlewares: aiohttp.ClientMiddlewareType) -> aiohttp.ClientSession:
-        configuration = self._configuration
-        context = ssl.create_default_context(cafile=configuration.ssl_ca_cert)
-        # Many clusters' CAs predate the checks that Python 3.13 turned on, and kubectl accepts them.
-        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
-        if configuration.cert_file:
-            context.load_cert_chain(configuration.cert_file, configuration.key_file)
         return aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(ssl=context if configuration.verify_ssl else False),
-            # The API server spends more on compressing a list than sending it costs.
-            headers={"User-Agent": "nodecpu-operator", "Accept-Encoding": "identity"},
-            proxy=configuration.proxy,
+            connector=aiohttp.TCPConnector(ssl=self._access.tls_context()),
+            headers=self._headers,
+            proxy=self._access.proxy,
             middlewares=(self._authorize, *middlewares),
         )
 
     async def _authorize(
         self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
     ) -> aiohttp.ClientResponse:
-        request.server_hostname = self._configuration.tls_server_name
-        for scheme in self._configuration.auth_settings().values():
-            request.headers[scheme["key"]] = scheme["value"]
+        if request.url.host == self._host:  # A redirect must not take the token elsewhere.
+            request.server_hostname = self._access.tls_server_name
+            request.headers.update(self._access.login_headers())
         response = await send(request)
-        if response.status == 401 and time.monotonic() - self._loaded_at > _RELOAD_EVERY_SECONDS:
-            with contextlib.suppress(SystemExit):  # A file caught in mid-rotation is read after the next refusal.
-                self._load()
+        if response.status == 401 and isinstance(self._source, DaemonAccess):
+            self._source.reload()
         return response

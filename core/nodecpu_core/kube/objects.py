@@ -1,18 +1,18 @@
-"""Where objects are on the API server, and the parts that all of them share."""
+"""The parts that all objects on the API server share."""
 
 from collections.abc import Mapping
 from typing import Any, Generic, TypeVar
 
 import msgspec
 
-from nodecpu_core import names
+from nodecpu_core.api_paths import MONITORS as MONITORS
+from nodecpu_core.api_paths import NODES as NODES
+from nodecpu_core.api_paths import PODS as PODS
+from nodecpu_core.api_paths import PROFILES as PROFILES
+from nodecpu_core.api_paths import monitors_in as monitors_in
+from nodecpu_core.api_paths import pods_in as pods_in
 
 T = TypeVar("T")
-
-NODES = "/api/v1/nodes"
-PODS = "/api/v1/pods"
-PROFILES = f"/apis/{names.API_VERSION}/{names.PROFILES}"
-MONITORS = f"/apis/{names.API_VERSION}/{names.MONITORS}"
 
 # Accept headers that spare both sides everything but metadata
 METADATA = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
@@ -76,14 +76,6 @@ def identity(body: Body) -> dict[str, Any]:
     meta = body["metadata"]
     key = key_of(meta.get("namespace", ""), meta["name"])
     return {"key": key, "uid": meta["uid"], "version": int(meta["resourceVersion"])}
-
-
-def pods_in(namespace: str) -> str:
-    return f"/api/v1/namespaces/{namespace}/pods"
-
-
-def monitors_in(namespace: str) -> str:
-    return f"/apis/{names.API_VERSION}/namespaces/{namespace}/{names.MONITORS}"
 
 
 def failure_message(reply: bytes | bytearray) -> str:

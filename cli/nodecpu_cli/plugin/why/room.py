@@ -10,7 +10,6 @@ from typing import Any
 import msgspec
 from kubernetes.utils.quantity import parse_quantity
 
-from nodecpu_cli.plugin.cluster import PARALLEL_REQUESTS
 from nodecpu_cli.plugin.matching import Object, selects, term_matches, tolerates
 from nodecpu_cli.plugin.workloads import Workload
 from nodecpu_core.kube.objects import Meta
@@ -18,6 +17,7 @@ from nodecpu_core.selector import LabelSelector
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+PARALLEL_REQUESTS = 8
 _HOSTNAME = "kubernetes.io/hostname"
 
 
