@@ -2,24 +2,23 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from math import expm1
+from math import expm1, inf
 
 from nodecpu_core.analysis.comparison import Cohort
-from nodecpu_core.analysis.history import PodHistory
+from nodecpu_core.analysis.history import PodFacts, PodHistory
 from nodecpu_core.analysis.peers import Revision
 from nodecpu_core.analysis.signals import CLOCK, TIMING
 from nodecpu_core.analysis.thresholds import Thresholds
 from nodecpu_core.formats import timestamp
 from nodecpu_core.verdict import MAX_LISTED, GroupSummary
-from nodecpu_core.window import Window
 
 
-@dataclass
+@dataclass(slots=True)
 class Ranking:
     """The last comparison of the values of one node label. It stands until pods run on two of them again."""
 
     label: str
-    value_of: Callable[[Window], str | None]
+    value_of: Callable[[PodFacts], str | None]
     groups: tuple[GroupSummary, ...] = ()
     preferred: str | None = None
 
@@ -36,8 +35,9 @@ class Ranking:
         slower = [n for n, pods in members.items() if revision.is_slower(pods, limits.holding if n in before else 1)]
         order = sorted(groups, key=times.__getitem__)
         # Never a class that is ahead for another reason than its CPU. Among equals the last choice stands.
-        least = min((groups[name][CLOCK, span] for name in slower), default=-float("inf"))
-        fast = [n for n in order if groups[n][CLOCK, span] < least and times[n] < min(map(times.__getitem__, slower))]
+        least_clock = min((groups[name][CLOCK, span] for name in slower), default=-inf)
+        least_time = min((times[name] for name in slower), default=-inf)
+        fast = [name for name in order if groups[name][CLOCK, span] < least_clock and times[name] < least_time]
         if self.preferred not in fast or times[self.preferred] - times[fast[0]] > limits.tolerance:
             self.preferred = fast[0] if fast else None
         listed = order if len(order) <= MAX_LISTED else order[: MAX_LISTED // 2] + order[-MAX_LISTED // 2 :]

@@ -3,11 +3,12 @@
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import filterfalse
 from math import exp, expm1, isnan, log, log1p, nan, sqrt
 from statistics import fmean
 
 from nodecpu_core.analysis.history import BUSY_SHARE, CORES, CPU_SHARE, Column, PodHistory
-from nodecpu_core.analysis.signals import TIMING, Kind, Signal
+from nodecpu_core.analysis.signals import TIMING, Signal, SignalKind
 from nodecpu_core.analysis.thresholds import Thresholds
 
 # From the mean step between samples to their standard deviation, widened because neighbouring windows are alike.
@@ -42,13 +43,14 @@ class Cohort(dict[tuple[Column, int], float]):
     def pods(self) -> "Sequence[Cohort]":
         return self._members or [self]
 
-    def without(self, names: Container[str]) -> "Cohort":
+    def without(self, names: Container[str], more: Container[str] = ()) -> "Cohort":
         """The rest of its pods, or all if none would be left."""
-        return Cohort.of([pod for pod in self.pods if pod.history.last.pod not in names] or self.pods)
+        rest = [pod for pod in self.pods if (name := pod.history.last.pod) not in names and name not in more]
+        return Cohort.of(rest) if 0 < len(rest) < len(self.pods) else self
 
     def __missing__(self, key: tuple[Column, int]) -> float:
         if self._members:
-            values = sorted([value for pod in self._members if not isnan(value := pod[key])])
+            values = sorted(filterfalse(isnan, typical_values(self._members, *key)))
         else:
             values = self.history.values(*key)
         self[key] = value = middle_mean(values)
@@ -75,13 +77,16 @@ class Cohort(dict[tuple[Column, int], float]):
     def squared_residuals(self, span: int, most: float) -> float:
         """How far its pods' timings lie from their centre, with none counting as farther than `most`."""
         if (key := ("residuals", span)) not in self:
-            self[key] = sum([min(abs(pod[TIMING, span] - self[TIMING, span]), most) ** 2 for pod in self.pods])
+            centre, timings = self[TIMING, span], typical_values(self.pods, TIMING, span)
+            self[key] = sum([min(abs(timing - centre), most) ** 2 for timing in timings])
         return self[key]
 
-    def quartile_range(self, column: Column) -> float:
+    def quartile_range(self, signal: Signal) -> float:
         """How much the samples of one of its pods typically vary."""
-        samples = [pod.history.values(column, pod.history.rows) or [0] for pod in self.pods[:_SAMPLED_PODS]]
-        return fmean([each[3 * len(each) // 4] - each[len(each) // 4] for each in samples])
+        if (key := ("range of " + signal.name, 0)) not in self:
+            samples = [pod.history.values(signal, pod.history.rows) or [0] for pod in self.pods[:_SAMPLED_PODS]]
+            self[key] = fmean([each[3 * len(each) // 4] - each[len(each) // 4] for each in samples])
+        return self[key]
 
     def felt_gap(self, signal: Signal, span: int) -> float:
         return log1p(self.cpu_bound_share(span) * expm1(self[signal, span]))
@@ -105,6 +110,16 @@ class Cohort(dict[tuple[Column, int], float]):
         return share if share < 1 and not self.history.last.unit_unknown else 1.0
 
 
+def typical_values(pods: Sequence[Cohort], column: Column, span: int) -> list[float]:
+    """`pod[column, span]` of single pods, without a call of `__missing__` for each."""
+    key, values = (column, span), []
+    for pod in pods:
+        if (value := pod.get(key)) is None:
+            value = pod[key] = middle_mean(pod.history.values(column, span))
+        values.append(value)
+    return values
+
+
 @dataclass
 class Comparison:
     """The claim that `slow` is behind `peers` because of `signal`, on the last `span` samples."""
@@ -117,7 +132,12 @@ class Comparison:
     strictness: float = 1.0
     """1 for opening a finding, and less for keeping one."""
 
+    def __post_init__(self) -> None:
+        self.gap = self.difference(TIMING)
+
     def over(self, span: int) -> "Comparison":
+        if span == self.span:
+            return self
         return Comparison(self.signal, self.slow, self.peers, span, self.limits, self.strictness)
 
     def latest(self) -> "Comparison":
@@ -131,10 +151,6 @@ class Comparison:
 
     def difference(self, column: Column) -> float:
         return self.slow[column, self.span] - self.peers[column, self.span]
-
-    @cached_property
-    def gap(self) -> float:
-        return self.difference(TIMING)
 
     @cached_property
     def predicted(self) -> float:
@@ -162,7 +178,7 @@ class Comparison:
 
     def felt(self, gap: float) -> float:
         """The gap in a message's time, when its work on the CPU is stretched by `gap`."""
-        if self.signal.kind in (Kind.LOAD, Kind.TIMING) or not -30 < gap < 30:
+        if self.signal.kind in (SignalKind.LOAD, SignalKind.TIMING) or not -30 < gap < 30:
             return gap
         return log1p(self.felt_share * expm1(gap))
 

@@ -6,7 +6,7 @@ from math import isnan
 from nodecpu_core.analysis.comparison import Cohort
 from nodecpu_core.analysis.detector import Detector
 from nodecpu_core.analysis.peers import Revision
-from nodecpu_core.analysis.rules import Ruling, is_behind, rulings
+from nodecpu_core.analysis.rules import Ruling
 from nodecpu_core.analysis.signals import SIGNALS, Signal
 from nodecpu_core.formats import counted
 
@@ -25,7 +25,7 @@ class Trial:
 def explain(detector: Detector, name: str, held: Signal | None) -> list[Trial]:
     """For each signal, the span that gets furthest. `held` is the signal of a finding that was already open."""
     history, limits = detector.pods[name], detector.limits
-    pods = next((pods for pods in detector.revisions() if history in pods), None)
+    pods = next((pods for pods in detector.revisions if history in pods), None)
     if pods is None:
         why = (
             f"it has {counted(history.samples, 'sample')} beside a peer; it and another pod of its revision need "
@@ -49,7 +49,5 @@ def _trial(revision: Revision, pod: Cohort, signal: Signal, span: int, strictnes
     else:
         others = f", with {counted(len(c.slow.pods) - 1, 'more pod')} on like nodes" if len(c.slow.pods) > 1 else ""
         found = [Ruling("has_peers", True, f"it is set against {counted(len(c.peers.pods), 'peer')}{others}")]
-        found += rulings(c)
-        if found[-1].accepted:
-            found.append(Ruling("is_behind", *is_behind(c, pod)))
+        found += revision.rulings(c, pod)
     return Trial(signal.name, min(span, pod.history.samples), found)

@@ -1,12 +1,12 @@
 """The rules that a comparison must pass to become a finding. Each gives its answer, and why."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from math import exp, expm1, hypot, isnan, log, nan, sqrt
 
 from nodecpu_core.analysis.comparison import Cohort, Comparison, middle_mean
 from nodecpu_core.analysis.history import CORES, CPU_SHARE
-from nodecpu_core.analysis.signals import CLOCK, LOAD, THROTTLING, TIMING, Kind
+from nodecpu_core.analysis.signals import CLOCK, LOAD, THROTTLING, TIMING, SignalKind
 from nodecpu_core.formats import percent
 
 Answer = tuple[bool, str]
@@ -35,7 +35,8 @@ def _across_models(c: Comparison) -> bool:
 
 def slower(c: Comparison) -> Answer:
     least = _least_gap(c)
-    if c.signal.measure and c.span > c.limits.spans[0] and c.predicted > least and not _across_models(c):
+    lasts = c.signal.measure and c.span > c.limits.spans[0] and not _across_models(c)
+    if lasts and c.difference(c.signal) > least and c.predicted > least:  # the difference is the cheaper, and larger
         least = max(least / 2, 2 * least - c.predicted)  # a lucky pod can hide a part of what the signal shows
     return c.gap >= least, f"the gap in timing is {percent(c.gap)}, and {percent(least)} is needed"
 
@@ -145,30 +146,27 @@ def is_behind(c: Comparison, pod: Cohort) -> Answer:
     return own.gap >= least and fits, why + f", of which {c.signal.name} accounts for too little" * (not fits)
 
 
-CHAINS: dict[Kind, tuple[Rule, ...]] = {
-    Kind.LOST_TIME: (slower, signalled, stands_out, explains_gap, is_felt, not_own_load, beyond_chance),
-    Kind.NODE_SPEED: (slower, signalled, explains_gap, on_cpu, beyond_chance),
-    Kind.LOAD: (slower, signalled, beyond_chance),
-    Kind.TIMING: (slower, beyond_chance),
+CHAINS: dict[SignalKind, tuple[Rule, ...]] = {
+    SignalKind.LOST_TIME: (slower, signalled, stands_out, explains_gap, is_felt, not_own_load, beyond_chance),
+    SignalKind.NODE_SPEED: (slower, signalled, explains_gap, on_cpu, beyond_chance),
+    SignalKind.LOAD: (slower, signalled, beyond_chance),
+    SignalKind.TIMING: (slower, beyond_chance),
 }
 TO_OPEN: tuple[Rule, ...] = (is_new, not_fading, lasting)
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Ruling:
     rule: str
     accepted: bool
     why: str
 
 
-def rulings(c: Comparison) -> Iterator[Ruling]:
+def rulings(c: Comparison) -> list[Ruling]:
     """Each rule's answer, up to the first that rejects."""
+    found = []
     for rule in CHAINS[c.signal.kind] + (TO_OPEN if c.strictness == 1 else ()):
-        accepted, why = rule(c)
-        yield Ruling(rule.__name__, accepted, why)
-        if not accepted:
-            return
-
-
-def passes(c: Comparison) -> bool:
-    return all(ruling.accepted for ruling in rulings(c))
+        found.append(Ruling(rule.__name__, *rule(c)))
+        if not found[-1].accepted:
+            break
+    return found

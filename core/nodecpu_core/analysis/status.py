@@ -37,7 +37,7 @@ class Assessment:
             for name, history in detector.pods.items()
             if history.rows and not detector.is_idle(history)
         }
-        revisions = [[self._pods[pod.last.pod] for pod in pods] for pods in detector.revisions()]
+        revisions = [[self._pods[pod.last.pod] for pod in pods] for pods in detector.revisions]
         self._replicas = revisions[0] if revisions else []
         self._counts = Counter(finding.cause for finding in detector.findings.values())
         self._slowdowns: dict[str, float] = {}
@@ -116,7 +116,7 @@ class Assessment:
         text = "No pod is found slow."
         if (spread := figures.get("spread")) is not None:
             text += f" The replicas lie within {spread}%, and a gap under {figures['detectable']}% could go unseen."
-        if left_out := len(detector.pods) - sum(pod.judged for pods in detector.revisions() for pod in pods):
+        if left_out := len(detector.pods) - sum(pod.judged for pods in detector.revisions for pod in pods):
             text += f" That leaves out {counted(left_out, 'pod')}: new, idle, restarting or alone in a revision."
         return text
 
@@ -127,7 +127,7 @@ class Assessment:
             return "Only one pod reports, so there is nothing to compare it with."
         if len({pod.last.revision for pod in pods}) == len(pods) > 1:
             return "No two pods are of the same revision, so there is nothing to compare."
-        if detector.tick > limits.warm_up_windows + 1 and not any(pod.rows or pod.last.count for pod in pods):
+        if detector.tick > limits.warm_up_windows + 1 and not any(pod.rows or pod.last.has_messages for pod in pods):
             return "No pod has finished a message yet."
         if detector.tick - max((pod.sampled_at for pod in pods), default=0) >= limits.idle_windows:
             return f"No two pods have finished messages in the last {limits.idle_windows} windows."

@@ -6,7 +6,7 @@ from math import ceil, exp, expm1, inf, isnan
 
 from nodecpu_core.analysis.comparison import Cohort, Comparison
 from nodecpu_core.analysis.history import CORES, CPU_SHARE, SECONDS
-from nodecpu_core.analysis.signals import CPU_SIGNALS, LOAD, SIGNALS, THROTTLING, TIMING, Kind, Signal
+from nodecpu_core.analysis.signals import CPU_SIGNALS, LOAD, SIGNALS, THROTTLING, TIMING, Signal, SignalKind
 from nodecpu_core.formats import counted, duration, millicores, percent, timestamp
 from nodecpu_core.verdict import Cause, Reason
 
@@ -62,7 +62,7 @@ def describe(c: Comparison, time: float) -> Finding:
 
 def _may_add(c: Comparison, signal: Signal) -> bool:
     difference = c.difference(signal)
-    if signal.kind is Kind.LOST_TIME:  # waiting can read several times too low for a pool of threads on many CPUs
+    if signal.kind is SignalKind.LOST_TIME:  # waiting can read several times too low for a pool of threads on many CPUs
         return difference >= max(c.limits.like_gap, c.peers[signal, c.span])
     if signal is LOAD:
         return difference >= c.limits.load_gap * c.limits.holding
@@ -169,7 +169,7 @@ class Fields:
 
 
 def times_the_load(pod: Cohort, gap: float) -> str:
-    return f"{exp(gap):.1f} times as {'much work' if pod.history.last.groups else 'many messages'}"
+    return f"{exp(gap):.1f} times as {'much work' if pod.history.last.has_groups else 'many messages'}"
 
 
 def raise_limit(pod: Cohort, span: int) -> str:
