@@ -1,12 +1,15 @@
 """Makes the windows that pods with given properties would produce."""
 
 import random
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from math import exp, sqrt
+from typing import Any, Self
 
 from nodecpu_core.analysis.detector import Detector
 from nodecpu_core.analysis.status import Assessment
 from nodecpu_core.analysis.thresholds import Thresholds
+from nodecpu_core.verdict import Cause, MonitorStatus, Verdict
 from nodecpu_core.window import Group, Window
 
 COUNTERS = {"cpu_seconds": None, "throttled_seconds": None, "wait_seconds": None, "steal_seconds": None}
@@ -33,23 +36,32 @@ class Pod:
     messages: float | None = None  # a window; by default as many as the workers manage
     idle_cores: float = 0.0  # polling and sidecars
     mix: dict[str, tuple[float, float]] | None = None  # each kind's share of the messages, and its cost
-    fields: dict = field(default_factory=dict)  # overrides in its windows
+    fields: dict[str, Any] = field(default_factory=dict)  # overrides in its windows
     luck: float | None = None
 
 
-def fleet(count, slow=0, **changes):
+def fleet(count: int, slow: int = 0, **changes: Any) -> list[Pod]:
     """Pods p0, p1... on a node each. The first `slow` have the changes."""
     return [Pod(f"p{i}", f"n{i}", **(changes if i < slow else {})) for i in range(count)]
 
 
-def change(pods, **changes):
+def change(pods: list[Pod], **changes: Any) -> list[Pod]:
     for pod in pods:
         vars(pod).update(changes)
     return pods
 
 
 class Simulation:
-    def __init__(self, pods, *, seed=1, seconds=60, tolerance_percent=7, workload="shop/consumers", load_noise=0.15):
+    def __init__(
+        self,
+        pods: Iterable[Pod],
+        *,
+        seed: int = 1,
+        seconds: float = 60,
+        tolerance_percent: float = 7,
+        workload: str = "shop/consumers",
+        load_noise: float = 0.15,
+    ) -> None:
         self.load_noise = load_noise
         self.pods = list(pods)
         self.random = random.Random(seed)
@@ -57,47 +69,47 @@ class Simulation:
         self.workload = workload
         self.tick = 0
         self.detector = Detector(Thresholds(tolerance_percent))
-        self._departed = []
-        self.changes = []
+        self._departed: list[str] = []
+        self.changes: list[tuple[int, str, Cause | None]] = []
         """The window, pod and cause of each change; the cause is None where a finding closed."""
 
     @property
-    def causes(self):
+    def causes(self) -> dict[str, Cause]:
         return {pod: finding.cause for pod, finding in self.detector.findings.items()}
 
     @property
-    def opened(self):
+    def opened(self) -> set[tuple[str, Cause]]:
         """Every cause that a pod was ever given."""
         return {(pod, cause) for _, pod, cause in self.changes if cause}
 
     @property
-    def status(self):
+    def status(self) -> MonitorStatus:
         return Assessment(self.detector).status()
 
-    def run(self, windows):
+    def run(self, windows: int) -> Self:
         for _ in range(windows):
             for each in self.detector.observe(self.step()):
-                self.changes.append((self.tick, each.pod, each.finding and each.finding.cause))
+                self.changes.append((self.tick, each.pod, each.finding.cause if each.finding else None))
         return self
 
-    def verdicts(self, windows):
+    def verdicts(self, windows: int) -> list[Verdict]:
         return [self.run(1).detector.verdict for _ in range(windows)]
 
-    def remove(self, pod):
+    def remove(self, pod: Pod) -> None:
         self.pods.remove(pod)
         self._departed.append(pod.name)
 
-    def step(self):
+    def step(self) -> list[Window]:
         self.tick += 1
         load = self._noise(self.load_noise)
         time, departed, self._departed = self.tick * self.seconds, self._departed, []
         gone = [Window.departure(self.workload, name, time, self.seconds) for name in departed]
         return gone + [self._window(pod, load) for pod in self.pods]
 
-    def _noise(self, deviation):
+    def _noise(self, deviation: float) -> float:
         return exp(self.random.gauss(0, deviation))
 
-    def _window(self, pod, load):
+    def _window(self, pod: Pod, load: float) -> Window:
         pod.age += 1
         pod.luck = pod.luck or self._noise(0.015)
         work = load * pod.work * self._noise(0.02)
@@ -114,7 +126,7 @@ class Simulation:
         total = sum(group.sum_seconds for group in groups.values())
         used = total * cpu / wall + pod.idle_cores * self.seconds
         peak = 1150 / pod.slowness
-        fields = {
+        fields: dict[str, Any] = {
             "workload": self.workload,
             "pod": pod.name,
             "revision": pod.revision,

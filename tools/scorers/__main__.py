@@ -1,6 +1,7 @@
 """Prints each figure's mean and its worst seed."""
 
 import argparse
+from collections.abc import Iterable
 from statistics import fmean
 
 from tools.scorers import pods, verdicts
@@ -9,7 +10,7 @@ SEEDS = range(1001, 1009)  # never tuned on
 _HIGHER_IS_BETTER = {"recall", "precision", "slow workloads found"}
 
 
-def main(seeds=SEEDS) -> None:
+def main(seeds: Iterable[int] = SEEDS) -> None:
     scores = [verdicts.score(seed) | pods.score(seed) for seed in seeds]
     print(f"{'':40} {'mean':>7} {'worst':>7}")
     for name in scores[0]:

@@ -1,12 +1,14 @@
 """Scores the findings on single pods: faults of 15% and 25% among noisy replicas, and healthy workloads."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
+from numpy.random import Generator
 
-from tools.scorers.replaying import replay
+from tools.scorers.replaying import JsonObject, replay
 
 WINDOW, ONSET, FAULT_WINDOWS, HEALTHY_WINDOWS = 60, 30, 90, 360
 NODE_CAUSES = {"SlowerCpu", "NodeContention"}
@@ -44,7 +46,7 @@ class Case:
     counter_bias: tuple[float, float, float] = (1, 1, 1)
 
 
-def drifting(rng, shape, memory):
+def drifting(rng: Generator, shape: tuple[int, int], memory: float) -> np.ndarray:
     """Heavy-tailed noise with the given lag-1 autocorrelation."""
     x = heavy_tailed(rng, shape)
     for t in range(1, shape[-1]):
@@ -52,7 +54,7 @@ def drifting(rng, shape, memory):
     return x
 
 
-def draw_noise(rng):
+def draw_noise(rng: Generator) -> tuple[float, float, float, float]:
     """How much processes, windows and messages differ, and how alike neighbouring windows are.
 
     The medians and tails are those of 586 Java benchmarks in the ICPE data challenge's JMH series.
@@ -62,11 +64,11 @@ def draw_noise(rng):
     return *spreads, rng.normal(0.22, 0.25), 0.096 * np.exp(1.55 * rng.normal())
 
 
-def heavy_tailed(rng, shape):
-    return rng.standard_t(4, shape) / np.sqrt(2)
+def heavy_tailed(rng: Generator, shape: tuple[int, int]) -> np.ndarray:
+    return rng.standard_t(4, shape) / 2**0.5
 
 
-def healthy(rng, kind, pods, windows, on_cpu):
+def healthy(rng: Generator, kind: str, pods: int, windows: int, on_cpu: float) -> Case:
     """Identical nodes, with the noise of one program."""
     shape, t = (pods, windows), np.arange(windows)
     heavy = partial(heavy_tailed, rng)
@@ -94,7 +96,7 @@ def healthy(rng, kind, pods, windows, on_cpu):
     )  # fmt: skip
 
 
-def move_to_other_model(rng, case, pods, slowdown):
+def move_to_other_model(rng: Generator, case: Case, pods: int, slowdown: float) -> None:
     """The speed probe sees the gap between two models only roughly, as real probes do."""
     seen = np.exp(-np.log1p(slowdown) - 0.08 * rng.normal())
     case.model[:pods] = 1
@@ -104,7 +106,7 @@ def move_to_other_model(rng, case, pods, slowdown):
     case.onset = (case.age < 0).sum(1)
 
 
-def simulate(rng, kind, pods, size=0.0):
+def simulate(rng: Generator, kind: str, pods: int, size: float = 0.0) -> Case:
     on_cpu = rng.uniform(0.03, 0.12) if kind == "slower nodes, waiting on I/O" else rng.uniform(0.6, 1)
     case = healthy(rng, kind, pods, FAULT_WINDOWS if size else HEALTHY_WINDOWS, on_cpu)
     case.size, case.cause = size, FAULTS.get(kind)
@@ -134,14 +136,14 @@ def simulate(rng, kind, pods, size=0.0):
     return case
 
 
-def standard_cases(rng, runs):
+def standard_cases(rng: Generator, runs: int) -> Iterator[Case]:
     for pods in (3, 6, 20):
         for _ in range(runs // 4 if pods == 20 else runs):
             yield from (simulate(rng, kind, pods, size) for kind in FAULTS for size in (0.15, 0.25))
             yield from (simulate(rng, kind, pods) for kind in HEALTHY)
 
 
-def recording(rng, name, case):
+def recording(rng: Generator, name: str, case: Case) -> Iterator[JsonObject]:
     """The case as lines of a recording."""
     wall = case.cpu + case.off_cpu + case.throttled + case.wait
     unit = 0.9 * WINDOW / case.messages
@@ -152,49 +154,60 @@ def recording(rng, name, case):
         ("throttledSeconds", case.throttled, 0.1),
         ("waitSeconds", case.wait, 0.1),
     )
-    for (field, values, error), bias in zip(counters, case.counter_bias, strict=True):
-        totals[field] = values * count * unit * bias * np.exp(error * rng.normal(size=wall.shape))
+    for (key, values, error), bias in zip(counters, case.counter_bias, strict=True):
+        totals[key] = values * count * unit * bias * np.exp(error * rng.normal(size=wall.shape))
     for t, p in np.argwhere(case.age.T >= 0).tolist():
         line = {"workload": name, "time": (t + 1) * WINDOW, "seconds": WINDOW, "pod": f"pod-{p}",
                 "revision": "r", "ageSeconds": (int(case.age[p, t]) + 1) * WINDOW,
                 "node": f"node-{case.node[p]}", "cpuModel": f"model-{case.model[p]}", "count": int(count[p, t]),
                 "speed": round(case.speed[p, t], 1), "peakSpeed": round(case.peak_speed[p, t], 1)}  # fmt: skip
-        yield line | {field: round(values[p, t], 4) for field, values in totals.items()}
+        yield line | {key: round(values[p, t], 4) for key, values in totals.items()}
 
 
-def tally(cases, findings):
-    """Per kind and size: slow pods, those found with the right cause, false findings, workload-days, delays."""
-    table = defaultdict(lambda: {"slow": 0, "found": 0, "false": 0, "days": 0.0, "delays": []})
+@dataclass
+class Tally:
+    """Slow pods, those found with the right cause, false findings, workload-days, and delays in windows."""
+
+    slow: int = 0
+    found: int = 0
+    false: int = 0
+    days: float = 0.0
+    delays: list[float] = field(default_factory=list)
+
+
+def tally(cases: Iterable[Case], findings: Iterable[list[JsonObject]]) -> dict[tuple[str, float], Tally]:
+    """By kind and size."""
+    table: dict[tuple[str, float], Tally] = defaultdict(Tally)
     for case, found in zip(cases, findings, strict=True):
         row = table[case.kind, case.size]
-        row["slow"] += int(case.slow.sum())
-        row["days"] += case.cpu.shape[1] * WINDOW / 86400
-        first = {}
+        row.slow += int(case.slow.sum())
+        row.days += case.cpu.shape[1] * WINDOW / 86400
+        first: dict[int, float] = {}
         for finding in sorted(found, key=lambda f: f["openedAt"]):
             pod = int(finding["pod"].removeprefix("pod-"))
             delay = finding["openedAt"] / WINDOW - case.onset[pod]
             if case.slow[pod] and finding["cause"] == case.cause and delay > 0:
                 first.setdefault(pod, delay)
             elif finding["cause"] in CPU_CAUSES:
-                row["false"] += 1
-        row["found"] += len(first)
-        row["delays"] += first.values()
+                row.false += 1
+        row.found += len(first)
+        row.delays += first.values()
     return table
 
 
-def score(seed, runs=20):
+def score(seed: int, runs: int = 20) -> dict[str, float]:
     """Recall with the right cause, precision, false findings in a healthy day, and the median delay in windows."""
     rng = np.random.default_rng(seed)
     cases = list(standard_cases(rng, runs))
-    findings = [[] for _ in cases]
+    findings: list[list[JsonObject]] = [[] for _ in cases]
     for finding in replay(line for i, case in enumerate(cases) for line in recording(rng, str(i), case))["findings"]:
         findings[int(finding["workload"])].append(finding)
     rows = tally(cases, findings).values()
-    faulty, calm = [row for row in rows if row["slow"]], [row for row in rows if not row["slow"]]
-    found = sum(row["found"] for row in faulty)
+    faulty, calm = [row for row in rows if row.slow], [row for row in rows if not row.slow]
+    found = sum(row.found for row in faulty)
     return {
-        "recall": np.mean([row["found"] / row["slow"] for row in faulty]),
-        "precision": found / max(found + sum(row["false"] for row in faulty), 1),
-        "false findings a healthy day": sum(row["false"] for row in calm) / sum(row["days"] for row in calm),
-        "windows until a small fault is flagged": np.median([delay for row in faulty for delay in row["delays"]]),
+        "recall": float(np.mean([row.found / row.slow for row in faulty])),
+        "precision": found / max(found + sum(row.false for row in faulty), 1),
+        "false findings a healthy day": sum(row.false for row in calm) / sum(row.days for row in calm),
+        "windows until a small fault is flagged": float(np.median([delay for row in faulty for delay in row.delays])),
     }

@@ -2,11 +2,12 @@
 
 import math
 import random
+from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import fmean, median
 from typing import NamedTuple
 
-from tools.scorers.replaying import replay
+from tools.scorers.replaying import JsonObject, replay
 
 START, WINDOW, WINDOWS, ONSET = 1_800_000_000, 60, 180, 60
 
@@ -76,16 +77,18 @@ SUDDEN = {
 }
 
 
-def record(name, load, rng):
-    def new_pod(node, born):
-        return {
-            "name": f"pod-{node}-{rng.getrandbits(32):x}",
-            "node": node,
-            "born": born,
-            "cost": rng.lognormvariate(0, load.pod_spread),
-        }
+class Replica(NamedTuple):
+    name: str
+    node: int
+    born: int
+    cost: float
 
-    def noise(spread):
+
+def record(name: str, load: Workload, rng: random.Random) -> Iterator[JsonObject]:
+    def new_pod(node: int, born: int) -> Replica:
+        return Replica(f"pod-{node}-{rng.getrandbits(32):x}", node, born, noise(load.pod_spread))
+
+    def noise(spread: float) -> float:
         return rng.lognormvariate(0, spread)
 
     first_late = len(load.nodes) - load.late_nodes
@@ -96,15 +99,15 @@ def record(name, load, rng):
     ]
     luck, tail = [noise(0.01) for _ in load.nodes], math.log1p(load.message_spread**2)
     for t in range(WINDOWS):
-        pods = [new_pod(pod["node"], t) if rng.random() < load.churn else pod for pod in pods]
-        for pod in (pod for pod in pods if pod["born"] < t):
-            node = load.nodes[pod["node"]]
-            excess = {load.fault[0]: load.fault[1] - 1} if pod["node"] == 0 and t >= ONSET else {}
+        pods = [new_pod(pod.node, t) if rng.random() < load.churn else pod for pod in pods]
+        for pod in (pod for pod in pods if pod.born < t):
+            node = load.nodes[pod.node]
+            excess = {load.fault[0]: load.fault[1] - 1} if pod.node == 0 and t >= ONSET else {}
             count = max(0, round(rng.gauss(load.messages, math.sqrt(load.messages))))
             few = sum(rng.lognormvariate(-tail / 2, math.sqrt(tail)) for _ in range(count)) if count < 40 else None
             work = (
                 0.03
-                * pod["cost"]
+                * pod.cost
                 * noise(0.02)
                 * (count * noise(load.message_spread / math.sqrt(count)) if few is None else few)
             )
@@ -114,13 +117,13 @@ def record(name, load, rng):
                 * load.cpu_share
                 * ICE.speed
                 / speed
-                * (1 + load.warm_up[0] * math.exp((pod["born"] - t) / load.warm_up[1]))
+                * (1 + load.warm_up[0] * math.exp((pod.born - t) / load.warm_up[1]))
             )
             wait, throttled = cpu * (rng.uniform(0.005, 0.02) + excess.get("wait", 0)), cpu * excess.get("limit", 0)
-            probed = speed * luck[pod["node"]] * node.probe_error
+            probed = speed * luck[pod.node] * node.probe_error
             yield {
-                "workload": name, "pod": pod["name"], "revision": "r", "node": f"node-{pod['node']}",
-                "time": START + WINDOW * (t + 1), "seconds": WINDOW, "ageSeconds": WINDOW * (t - pod["born"]),
+                "workload": name, "pod": pod.name, "revision": "r", "node": f"node-{pod.node}",
+                "time": START + WINDOW * (t + 1), "seconds": WINDOW, "ageSeconds": WINDOW * (t - pod.born),
                 "count": count, "sumSeconds": cpu + wait + throttled + work * (1 - load.cpu_share + node.extra_io),
                 "cpuSeconds": cpu + 0.05, "throttledSeconds": throttled, "waitSeconds": wait, "benchmark": "v1",
                 "cpuModel": node.model, "cpuClass": f"{node.model}-3000", "machineType": f"{node.model}.large",
@@ -128,14 +131,14 @@ def record(name, load, rng):
             }  # fmt: skip
 
 
-def blamed_shares(kinds, rng, runs):
+def blamed_shares(kinds: dict[str, Workload], rng: random.Random, runs: int) -> dict[str, float]:
     """For each kind of workload, the share that is ever blamed on node CPU."""
     reply = _replay(kinds, rng, runs)
     blamed = {w["workload"] for w in reply["workloads"] if any(v["verdict"] == "UnevenNodeCpu" for v in w["verdicts"])}
     return {kind: sum(f"{kind}/{run}" in blamed for run in range(runs)) / runs for kind in kinds}
 
 
-def doubling_delays(rng, runs):
+def doubling_delays(rng: random.Random, runs: int) -> dict[str, float]:
     """For each cause, the median number of windows."""
     findings = reversed(_replay(SUDDEN, rng, runs)["findings"])
     opened = {(f["workload"], f["cause"]): f["openedAt"] for f in findings if f["pod"].startswith("pod-0-")}
@@ -143,13 +146,13 @@ def doubling_delays(rng, runs):
     return {cause: (median(each) - START) / WINDOW - ONSET for cause, each in times.items()}
 
 
-def _replay(kinds, rng, runs):
+def _replay(kinds: dict[str, Workload], rng: random.Random, runs: int) -> JsonObject:
     return replay(
         line for kind, load in kinds.items() for i in range(runs) for line in record(f"{kind}/{i}", load, rng)
     )
 
 
-def score(seed, runs=20):
+def score(seed: int, runs: int = 20) -> dict[str, float]:
     rng = random.Random(seed)
     return {
         "healthy workloads ever blamed": fmean(blamed_shares(HEALTHY, rng, runs).values()),
