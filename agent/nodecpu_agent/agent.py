@@ -6,17 +6,18 @@ from collections.abc import Callable, Collection
 from typing import NoReturn
 
 from nodecpu_agent import files
-from nodecpu_agent.cluster.api import Api
-from nodecpu_agent.cluster.publisher import Publisher
-from nodecpu_agent.counters.ledger import Ledger
-from nodecpu_agent.counters.usage import Capacity
+from nodecpu_agent.counters.ledger import PodLedger
+from nodecpu_agent.counters.usage import NodeCapacity
 from nodecpu_agent.hardware.cpuinfo import read_cpuinfo
-from nodecpu_agent.meter import Meter, node_times
 from nodecpu_agent.pmu import probe_pmu, saved_pmu
+from nodecpu_agent.probes.meter import Meter, node_times
 from nodecpu_agent.probes.prober import Prober
+from nodecpu_agent.probes.steady import PERIOD_SECONDS
 from nodecpu_agent.progress import Progress
 from nodecpu_agent.settings import AgentSettings
-from nodecpu_agent.steady import PERIOD_SECONDS
+from nodecpu_agent.writer.light_client import LightClient
+from nodecpu_agent.writer.profile_writer import ProfileWriter
+from nodecpu_core.access.daemon_access import DaemonAccess
 from nodecpu_core.report import Report
 
 _MAX_ROUNDS_PER_PERIOD = 18
@@ -26,8 +27,9 @@ class Agent:
     def __init__(self, settings: AgentSettings) -> None:
         self._settings = settings
         self.progress = Progress()
-        self.ledger = Ledger(settings.cgroup_root)
-        self.publisher = Publisher(Api(), settings.node_name, self.progress)
+        self.ledger = PodLedger(settings.cgroup_root)
+        api = LightClient(DaemonAccess(settings.service_account_dir))
+        self.writer = ProfileWriter(api, settings.node_name, self.progress)
         self.meter: Meter | None = None
         self.rounds = 0
 
@@ -45,7 +47,7 @@ class Agent:
         self.meter = meter = self._first_measurement()
         meter.probe()
         time.sleep(max(0, contact_at - time.monotonic()))
-        for loop in (self.publisher.node.run, self.publisher.profile.run, lambda: self.publisher.run(meter)):
+        for loop in (self.writer.node.run, self.writer.profile.run, lambda: self.writer.run(meter)):
             start(loop)
         interval = self._settings.probe_interval
         while True:
@@ -57,14 +59,14 @@ class Agent:
             meter.probe()
             self.rounds += 1
             if meter.spec is not before:
-                self.publisher.changed.set()
+                self.writer.changed.set()
 
     def report(self, uids: Collection[str], *, usage: bool) -> Report:
         capacity = None
         if usage and self.meter:
             spec = self.meter.spec
             total_mhz = spec.frequency.total_mhz if spec.frequency else None
-            capacity = Capacity(spec.cpu.logical_cpus, total_mhz, self.publisher.advertised_cpus)
+            capacity = NodeCapacity(spec.cpu.logical_cpus, total_mhz, self.writer.advertised_cpus)
         times = node_times()
         return Report(
             node=self._settings.node_name,

@@ -6,7 +6,11 @@ import signal
 import threading
 from collections.abc import Callable
 
-from nodecpu_agent.footprint import skip_unused_imports
+from nodecpu_agent.agent import Agent
+from nodecpu_agent.hardware.inventory import NoCpus
+from nodecpu_agent.server import AgentServer
+from nodecpu_agent.settings import AgentSettings
+from nodecpu_core.daemon import give_up
 
 
 def main() -> None:
@@ -23,19 +27,12 @@ def main() -> None:
 
         threading.Thread(target=run, daemon=True).start()
 
-    skip_unused_imports()
-    from nodecpu_agent.agent import Agent
-    from nodecpu_agent.hardware.inventory import NoCpus
-    from nodecpu_agent.server import Server
-    from nodecpu_agent.settings import AgentSettings
-    from nodecpu_core.daemon import give_up
-
     settings = AgentSettings.from_command_line()
     if not settings.cgroup_root.is_dir():
         give_up(f"--cgroup-root (or NODECPU_CGROUP_ROOT): {settings.cgroup_root} is not a directory")
     agent = Agent(settings)
     try:
-        server = Server(settings.address, agent)
+        server = AgentServer(settings.address, agent)
     except OSError as error:
         give_up(f"cannot listen on {settings.listen}: {error.strerror}")
     gc.collect()

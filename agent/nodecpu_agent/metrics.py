@@ -21,9 +21,9 @@ class AgentCollector(Collector):
         self._agent = agent
 
     def collect(self) -> Iterator[Metric]:
-        meter, publisher = self._agent.meter, self._agent.publisher
-        yield CounterMetricFamily("nodecpu_agent_profile_writes", "Writes of the profile.", publisher.writes)
-        failures = sum(loop.retry.total_failures for loop in (publisher, publisher.node, publisher.profile))
+        meter, writer = self._agent.meter, self._agent.writer
+        yield CounterMetricFamily("nodecpu_agent_profile_writes", "Writes of the profile.", writer.writes)
+        failures = sum(loop.retry.total_failures for loop in (writer, writer.node, writer.profile))
         yield CounterMetricFamily("nodecpu_agent_api_failures", "Failed calls to the API server.", failures)
         yield CounterMetricFamily("nodecpu_agent_probe_rounds", "Rounds of the probes.", self._agent.rounds)
         if meter and (speed := meter.speed):

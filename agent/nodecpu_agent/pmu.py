@@ -41,13 +41,13 @@ _LEVELS: dict[PmuLevel, Callable[[list[bool]], bool]] = {"architectural": all, "
 Counter = Callable[[int, int], int]
 
 
-class _Device(NamedTuple):
+class _PmuDevice(NamedTuple):
     name: str
     kind: int
     cpu: int
 
 
-class _Saved(Model):
+class _SavedPmu(Model):
     boot_id: str | None = None
     pmu: Pmu
 
@@ -65,12 +65,12 @@ def _core_devices(tree: files.Tree) -> list[str]:
     return [name for name in tree.names(_DEVICES) if _CORE_PMU.fullmatch(name)]
 
 
-def _usable_device(tree: files.Tree) -> _Device | None:
+def _usable_device(tree: files.Tree) -> _PmuDevice | None:
     """A hybrid CPU has a PMU for each kind of core, which counts only there. Intel's big cores sort last."""
     allowed = allowed_cpus()
     for name in reversed(_core_devices(tree)):
         if cpus := allowed & (files.cpu_list(tree.read(f"{_DEVICES}/{name}/cpus")) or allowed):
-            return _Device(name, tree.number(f"{_DEVICES}/{name}/type") or perf_event.RAW, min(cpus))
+            return _PmuDevice(name, tree.number(f"{_DEVICES}/{name}/type") or perf_event.RAW, min(cpus))
     return None
 
 
@@ -83,7 +83,7 @@ def _counts(count: Counter, kind: int, config: int) -> bool:
         raise
 
 
-def _climb(count: Counter, device: _Device, table: tuple[dict[str, int], ...]) -> Pmu:
+def _climb(count: Counter, device: _PmuDevice, table: tuple[dict[str, int], ...]) -> Pmu:
     reached: PmuLevel = "none"
     counted: list[str] = []
     hybrid = device.kind << 32 if device.name == "cpu_atom" else 0  # generic events go to the big cores unless told
@@ -134,7 +134,7 @@ def probe_pmu(tree: files.Tree, info: CpuInfo, count: Counter = perf_event.count
 def saved_pmu(path: Path, boot_id: str | None) -> Pmu | None:
     """The init container's result, if it is from this boot."""
     try:
-        saved = _Saved.model_validate_json(files.read(str(path)) or "")
+        saved = _SavedPmu.model_validate_json(files.read(str(path)) or "")
     except ValidationError:
         saved = None
     if saved and saved.boot_id == boot_id:
@@ -149,7 +149,9 @@ def main() -> None:
         print("usage: python -m nodecpu_agent.pmu FILE", file=sys.stderr)
         return
     tree = files.Tree()
-    result = _Saved(boot_id=tree.boot_id(), pmu=probe_pmu(tree, read_cpuinfo(tree))).model_dump_json(exclude_none=True)
+    result = _SavedPmu(boot_id=tree.boot_id(), pmu=probe_pmu(tree, read_cpuinfo(tree))).model_dump_json(
+        exclude_none=True
+    )
     print(result)
     try:
         Path(sys.argv[1]).write_text(result)

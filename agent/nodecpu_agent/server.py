@@ -19,8 +19,8 @@ from nodecpu_core.report import REPORT_PATH
 log = logging.getLogger(__name__)
 
 
-class _Handler(BaseHTTPRequestHandler):
-    server: "Server"
+class _RequestHandler(BaseHTTPRequestHandler):
+    server: "AgentServer"
     timeout = 10
     wbufsize = -1  # one packet for a small answer
 
@@ -37,7 +37,7 @@ class _Handler(BaseHTTPRequestHandler):
             stalled = agent.progress.stalled()
             self._check(not stalled, f"stalled: {', '.join(stalled)}")
         elif path == "/readyz":
-            self._check(agent.publisher.published, "the profile is not written yet: the log says why")
+            self._check(agent.writer.published, "the profile is not written yet: the log says why")
         else:
             self._answer(HTTPStatus.NOT_FOUND, f"try {REPORT_PATH}, /metrics, /healthz or /readyz\n".encode())
 
@@ -56,7 +56,7 @@ class _Handler(BaseHTTPRequestHandler):
         log.debug(format, *args)
 
 
-class Server(socketserver.ThreadingTCPServer):
+class AgentServer(socketserver.ThreadingTCPServer):
     """The standard library's server: aiohttp's would add 10 MiB on every node."""
 
     daemon_threads = True
@@ -65,7 +65,7 @@ class Server(socketserver.ThreadingTCPServer):
         dual_stack = not address.host and socket.has_dualstack_ipv6()
         family = socket.AF_INET6 if dual_stack or ":" in address.host else socket.AF_INET
         listener = socket.create_server(address, family=family, dualstack_ipv6=dual_stack)
-        super().__init__(address, _Handler, bind_and_activate=False)
+        super().__init__(address, _RequestHandler, bind_and_activate=False)
         self.socket.close()
         self.socket = listener
         self.agent = agent

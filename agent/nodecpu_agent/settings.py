@@ -4,6 +4,7 @@ from pathlib import Path
 
 from pydantic import Field
 
+from nodecpu_core.access.service_account import SERVICE_ACCOUNT_DIR
 from nodecpu_core.daemon import DaemonSettings
 
 
@@ -17,6 +18,9 @@ class AgentSettings(DaemonSettings, cli_prog_name="nodecpu-agent"):
     cgroup_root: Path = Field(default=Path("/sys/fs/cgroup"), description="where the node's cgroup tree is mounted")
     probe_interval: float = Field(default=10, ge=0.1, le=180, description="seconds between rounds of the probes")
     pmu_file: Path | None = Field(default=None, description="the init container's PMU result; else the agent probes")
+    service_account_dir: Path = Field(
+        default=SERVICE_ACCOUNT_DIR, description="where the pod's token and ca.crt are mounted; unused with KUBECONFIG"
+    )
     startup_jitter: float = Field(
         default=3, ge=0, le=600, description="most seconds to wait, at random, before the first call to the API server"
     )

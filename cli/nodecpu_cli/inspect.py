@@ -21,7 +21,7 @@ def inspect(output: FormatOption = Format.TEXT, root: RootOption = None) -> None
     from nodecpu_agent import files, pmu
     from nodecpu_agent.hardware.cpuinfo import read_cpuinfo
     from nodecpu_agent.hardware.inventory import NoCpus, read_inventory
-    from nodecpu_agent.meter import Meter
+    from nodecpu_agent.probes.meter import Meter
     from nodecpu_agent.probes.prober import Prober
     from nodecpu_agent.spec import build_spec
     from nodecpu_cli.inspect_text import describe

@@ -7,6 +7,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from nodecpu_core.formats import counted
 from nodecpu_core.profile import Cpu, Frequency, Machine, NodeCpuProfile, ProfileSpec
 
 Row = tuple[str, str | None, str]
@@ -29,10 +30,6 @@ def _joined(*parts: str | None) -> str | None:
     return ", ".join(filter(None, parts)) or None
 
 
-def _counted(count: int | None, noun: str) -> str | None:
-    return f"{count} {noun}{'s' * (count > 1)}" if count else None
-
-
 def _machine_rows(machine: Machine) -> Iterator[Row]:
     yield "Machine type", machine.type, _SOURCES.get(machine.type_source or "", "the firmware names none")
     yield "Hypervisor", machine.hypervisor or "none seen", "CPU flags, DMI and /sys"
@@ -44,7 +41,7 @@ def _cpu_rows(cpu: Cpu) -> Iterator[Row]:
     design_source = "the CPU's ID numbers" if cpu.microarchitecture else "the CPU's ID numbers do not settle it"
     yield "Core design", cpu.microarchitecture, design_source
     counts = {"socket": cpu.sockets, "core": cpu.cores, "logical CPU": cpu.logical_cpus}
-    yield "Topology", _joined(*(_counted(count, noun) for noun, count in counts.items())), "online CPUs in /sys"
+    yield "Topology", _joined(*(counted(n, noun) for noun, n in counts.items() if n)), "online CPUs in /sys"
     for kind in cpu.core_classes or ():
         clocks = {"measured": kind.measured_mhz, "kernel limit": kind.reported_max_mhz, "base": kind.base_mhz}
         figures = _joined(*(f"{name} {mhz} MHz" for name, mhz in clocks.items() if mhz))

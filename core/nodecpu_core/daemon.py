@@ -1,17 +1,13 @@
-"""How both daemons take their settings, log, find their cluster and give up."""
+"""How both daemons take their settings, log and give up."""
 
 import logging
-import os
 import sys
 from typing import Annotated, Any, Literal, NamedTuple, NoReturn, Self
 from urllib.parse import urlsplit
 
-from kubernetes import config
-from kubernetes.client.configuration import Configuration
 from pydantic import BeforeValidator, Field, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 from pythonjsonlogger.json import JsonFormatter
-from yaml import YAMLError
 
 
 class Address(NamedTuple):
@@ -71,20 +67,3 @@ def give_up(message: str) -> NoReturn:
 
 def missing_crd(plural: str) -> str:
     return f"the cluster has no {plural}.nodecpu.dev CRD: install the Helm chart, or apply manifests/crds"
-
-
-def cluster_configuration() -> Configuration:
-    """The cluster that KUBECONFIG names, or else the one that this pod runs in. Its token renews itself."""
-    configuration = Configuration()
-    path = os.environ.get("KUBECONFIG")
-    try:
-        if path:
-            config.load_kube_config(path, client_configuration=configuration, persist_config=False)
-        else:
-            config.load_incluster_config(configuration)
-    except (config.ConfigException, OSError, YAMLError, TypeError) as error:
-        cause = " ".join(str(error).split())
-        if path:
-            give_up(f"cannot use the kubeconfig {path} (from KUBECONFIG): {cause}")
-        give_up(f"no kubeconfig: set KUBECONFIG, or run in a pod with a service account ({cause})")
-    return configuration

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from nodecpu_agent.counters.cgroups import Cgroups
 from nodecpu_agent.counters.discovery import PodFinder
-from nodecpu_agent.counters.pod import Pod
+from nodecpu_agent.counters.pod import PodCgroup
 from nodecpu_agent.counters.short_averages import read_often
-from nodecpu_agent.counters.usage import Capacity
+from nodecpu_agent.counters.usage import NodeCapacity
 from nodecpu_agent.probes.affinity import allowed_cpus
 from nodecpu_core.report import Counters, PodReport
 
@@ -17,19 +17,19 @@ _MOST_FOLLOWED = 3  # Each costs about a fifth of a millicore.
 _FOLLOW_SECONDS = 1.5
 
 
-class Ledger:
+class PodLedger:
     def __init__(self, cgroup_root: Path) -> None:
         self._cgroups = Cgroups(cgroup_root)
         self._finder = PodFinder(self._cgroups.hierarchy)
-        self._pods: dict[str, Pod] = {}
+        self._pods: dict[str, PodCgroup] = {}
         self._asked_for: set[str] = set()
-        self._followed: list[Pod] = []
+        self._followed: list[PodCgroup] = []
         self._lock = threading.Lock()
 
     def _refresh(self, *, missing: bool = False) -> None:
         known = {pod.path: pod for pod in self._pods.values()}
         paths = self._finder.pods(missing=missing)
-        self._pods = {uid: known.get(path) or Pod(self._cgroups, path) for uid, path in paths.items()}
+        self._pods = {uid: known.get(path) or PodCgroup(self._cgroups, path) for uid, path in paths.items()}
         self._asked_for &= self._pods.keys()
 
     def sample(self) -> None:
@@ -58,7 +58,7 @@ class Ledger:
         with self._lock:
             return {uid: totals for uid, pod in self._pods.items() if (totals := pod.totals())}
 
-    def reports(self, uids: Collection[str], capacity: Capacity | None) -> dict[str, PodReport]:
+    def reports(self, uids: Collection[str], capacity: NodeCapacity | None) -> dict[str, PodReport]:
         """Read the counters of these pods now, or of all if none is named."""
         shared_cpus = allowed_cpus()
         with self._lock:

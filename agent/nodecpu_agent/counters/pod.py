@@ -7,9 +7,9 @@ from collections.abc import Sequence, Set
 
 from nodecpu_agent.counters.cgroups import Cgroups
 from nodecpu_agent.counters.discovery import containers_in
-from nodecpu_agent.counters.stalls import Stalls
+from nodecpu_agent.counters.stalls import StallTotal
 from nodecpu_agent.counters.throttling import PodThrottling
-from nodecpu_agent.counters.usage import Capacity, Sample, usage
+from nodecpu_agent.counters.usage import NodeCapacity, UsageSample, usage
 from nodecpu_core.report import Counters, PodReport
 
 _RATES = 12
@@ -19,19 +19,19 @@ _NOTABLE_STALL_SHARE = 0.02
 _NOTABLE_SECONDS = 0.02
 
 
-class Pod:
+class PodCgroup:
     def __init__(self, cgroups: Cgroups, path: str) -> None:
         self.path = path
         self.recent_stall_seconds = 0.0
         """Between the last two samples, or 0 if that was negligible."""
         self._cgroups = cgroups
         self._count_id = os.urandom(4).hex()
-        self._samples: deque[Sample] = deque(maxlen=_RATES + 1)
+        self._samples: deque[UsageSample] = deque(maxlen=_RATES + 1)
         # Full readings cost several files for each container, so the shares rest on a few of them.
         self._marks: deque[Counters] = deque(maxlen=2)
         self._samples_since_mark = 0
         self._throttling = PodThrottling(cgroups, path)
-        self._stalls = {path: Stalls(cgroups, path)}
+        self._stalls = {path: StallTotal(cgroups, path)}
         self._stalled_at_sample = 0.0
 
     def sample(self) -> None:
@@ -42,7 +42,7 @@ class Pod:
         if used < 0:
             self._samples.clear()
             self._marks.clear()
-        self._samples.append(Sample(time.monotonic(), cpu_seconds))
+        self._samples.append(UsageSample(time.monotonic(), cpu_seconds))
         stalls = self._stalls[self.path]
         if used > _NOTABLE_SECONDS:  # Most pods are idle, and the next full reading catches up with them.
             stalls.update(by_cpu=self._followed)
@@ -83,11 +83,11 @@ class Pod:
         throttled_seconds, _ = self._throttling.read(containers_in(self._cgroups.hierarchy, self.path))
         return self._counters(self.path, throttled_seconds, ())
 
-    def report(self, shared_cpus: Set[int], capacity: Capacity | None) -> PodReport | None:
+    def report(self, shared_cpus: Set[int], capacity: NodeCapacity | None) -> PodReport | None:
         """The same with its containers, and with its recent use if given the node's capacity."""
         found = containers_in(self._cgroups.hierarchy, self.path)
         paths = [self.path, *(nested[0] for nested in found.values())]
-        self._stalls = {path: self._stalls.get(path) or Stalls(self._cgroups, path) for path in paths}
+        self._stalls = {path: self._stalls.get(path) or StallTotal(self._cgroups, path) for path in paths}
         throttled_seconds, by_container = self._throttling.read(found)
         if (totals := self._counters(self.path, throttled_seconds, [self.path])) is None:
             return None

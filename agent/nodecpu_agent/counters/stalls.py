@@ -39,7 +39,7 @@ def stalled_between(before: PressureSample, after: PressureSample) -> float:
     return full * min(max(1, cpus), _CPUS)
 
 
-class Stalls:
+class StallTotal:
     """One cgroup's running total."""
 
     def __init__(self, cgroups: Cgroups, path: str) -> None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from nodecpu_core.report import Spent, Spread, Usage
 
 
-class Capacity(NamedTuple):
+class NodeCapacity(NamedTuple):
     """What use is a share of."""
 
     logical_cpus: int
@@ -16,12 +16,12 @@ class Capacity(NamedTuple):
     advertised_cpus: float | None = None
 
 
-class Sample(NamedTuple):
+class UsageSample(NamedTuple):
     at_seconds: float
     cpu_seconds: float
 
 
-def usage(samples: Sequence[Sample], spent: Spent, capacity: Capacity) -> Usage | None:
+def usage(samples: Sequence[UsageSample], spent: Spent, capacity: NodeCapacity) -> Usage | None:
     """None until there are two samples. They must not span a counter reset."""
     cores = [(b.cpu_seconds - a.cpu_seconds) / (b.at_seconds - a.at_seconds) for a, b in itertools.pairwise(samples)]
     if not cores:

@@ -49,7 +49,7 @@ _IMPLEMENTERS = {
 }
 
 
-class Part(NamedTuple):
+class CorePart(NamedTuple):
     implementer: int
     number: int
 
@@ -72,15 +72,15 @@ def _hexadecimal(text: str | None) -> int | None:
     return int(text, 16) if text and re.fullmatch(r"0x[0-9a-f]{1,16}", text) else None
 
 
-def _part(tree: files.Tree, cpu: int, fields: dict[str, str]) -> Part | None:
+def _part(tree: files.Tree, cpu: int, fields: dict[str, str]) -> CorePart | None:
     implementer, number = _hexadecimal(fields.get("CPU implementer")), _hexadecimal(fields.get("CPU part"))
     if implementer is not None and number is not None:
-        return Part(implementer & 0xFF, number & 0xFFF)
+        return CorePart(implementer & 0xFF, number & 0xFFF)
     register = _hexadecimal(tree.read(f"{CPUS}/cpu{cpu}/regs/identification/midr_el1"))
-    return Part(register >> 24 & 0xFF, register >> 4 & 0xFFF) if register else None
+    return CorePart(register >> 24 & 0xFF, register >> 4 & 0xFFF) if register else None
 
 
-def parts(tree: files.Tree, info: CpuInfo, online: Cpus) -> dict[int, Part]:
+def parts(tree: files.Tree, info: CpuInfo, online: Cpus) -> dict[int, CorePart]:
     """Each online CPU's part. Empty on other architectures."""
     if "vendor_id" in info.first:
         return {}

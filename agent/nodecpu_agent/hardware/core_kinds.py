@@ -15,7 +15,7 @@ class CoreKind(NamedTuple):
     cpus: Cpus
 
 
-def _named_kinds(tree: files.Tree, online: Cpus, parts: dict[int, arm.Part]) -> list[CoreKind]:
+def _named_kinds(tree: files.Tree, online: Cpus, parts: dict[int, arm.CorePart]) -> list[CoreKind]:
     kinds = [
         CoreKind(part.name, frozenset(cpu for cpu in parts if parts[cpu] == part))
         for part in sorted(set(parts.values()), reverse=True)
@@ -41,7 +41,7 @@ def _tiers(cpus: Cpus, limits_mhz: dict[int, int]) -> list[Cpus]:
 
 
 def core_kinds(
-    tree: files.Tree, online: Cpus, parts: dict[int, arm.Part], limits_mhz: dict[int, int]
+    tree: files.Tree, online: Cpus, parts: dict[int, arm.CorePart], limits_mhz: dict[int, int]
 ) -> list[CoreKind]:
     """The kinds, fastest first. Most machines have one."""
     named = _named_kinds(tree, online, parts)

@@ -11,7 +11,7 @@ from nodecpu_core.profile import Frequency
 _PLAUSIBLE_MHZ = range(100, 10_001)
 
 
-class Base(NamedTuple):
+class BaseClock(NamedTuple):
     mhz: int
     source: Literal["Cpufreq", "CPPC", "ModelName"]
 
@@ -43,20 +43,20 @@ def _top_acpi_state_mhz(tree: files.Tree, cpus: Cpus) -> int | None:
     return _plausible(max((files.number(state) or 0 for state in states), default=0) / 1000)
 
 
-def base(tree: files.Tree, cpus: Cpus, brand: str | None) -> Base | None:
+def base(tree: files.Tree, cpus: Cpus, brand: str | None) -> BaseClock | None:
     """The rated clock of some cores of one kind."""
     guaranteed = set(_per_cpu(tree, cpus, "cpufreq/base_frequency").values())
     named = re.search(r"@ *([0-9]{1,2}\.[0-9]{1,3}) ?GHz", brand or "")
     named_mhz = _plausible(1000 * float(named[1])) if named else None
     # Speed Select gives some cores more at the cost of the others. Then the name has the part's rating.
     if guaranteed and (len(guaranteed) == 1 or not named_mhz):
-        return Base(min(guaranteed), "Cpufreq")
+        return BaseClock(min(guaranteed), "Cpufreq")
     if nominal := _per_cpu(tree, cpus, "acpi_cppc/nominal_freq", 1):
-        return Base(min(nominal.values()), "CPPC")
+        return BaseClock(min(nominal.values()), "CPPC")
     if named_mhz:
-        return Base(named_mhz, "ModelName")
+        return BaseClock(named_mhz, "ModelName")
     if top := _top_acpi_state_mhz(tree, cpus):
-        return Base(top - 1 if top % 100 == 1 else top, "Cpufreq")  # Intel marks turbo with one more MHz
+        return BaseClock(top - 1 if top % 100 == 1 else top, "Cpufreq")  # Intel marks turbo with one more MHz
     return None
 
 
@@ -86,7 +86,7 @@ def saves_power(tree: files.Tree, cpus: Cpus, rates: Frequency) -> bool:
     return rates.governor not in (None, "performance", "schedutil", "ondemand")
 
 
-def read_frequency(tree: files.Tree, limits_mhz: dict[int, int], online: Cpus, rated: Base | None) -> Frequency:
+def read_frequency(tree: files.Tree, limits_mhz: dict[int, int], online: Cpus, rated: BaseClock | None) -> Frequency:
     limit_mhz = max(limits_mhz.values(), default=None)
     return Frequency(
         reported_max_mhz=limit_mhz,

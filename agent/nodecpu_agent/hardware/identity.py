@@ -20,7 +20,7 @@ _ARCHITECTURES = {
 }
 
 
-class Identity(NamedTuple):
+class CpuIdentity(NamedTuple):
     vendor: str | None
     model: str | None
     microarchitecture: str | None
@@ -43,25 +43,25 @@ def architecture(tree: files.Tree, info: CpuInfo) -> str | None:
     return next((name for name, seen in signs.items() if seen), None)
 
 
-def _arm(parts: list[arm.Part]) -> Identity:
+def _arm(parts: list[arm.CorePart]) -> CpuIdentity:
     vendors = {part.vendor for part in parts}
     designs = {part.design for part in parts}
     design = designs.pop() if len(designs) == 1 else None
     model = " + ".join(dict.fromkeys(part.name for part in parts))
-    return Identity(vendors.pop() if len(vendors) == 1 else None, files.line(model), design and design.lower())
+    return CpuIdentity(vendors.pop() if len(vendors) == 1 else None, files.line(model), design and design.lower())
 
 
-def identify(info: CpuInfo, parts: dict[int, arm.Part]) -> Identity:
+def identify(info: CpuInfo, parts: dict[int, arm.CorePart]) -> CpuIdentity:
     if parts:
         return _arm(sorted(set(parts.values())))
     vendor = info.line("vendor_id")
     if vendor == "IBM/S390":
         machine = re.search(r"machine = (\w{4})\b", info.first.get("processor 0", ""))
-        return Identity("IBM", files.line(f"IBM Z {machine[1]}") if machine else None, None)
+        return CpuIdentity("IBM", files.line(f"IBM Z {machine[1]}") if machine else None, None)
     # In compatibility mode ("architected") the name is that of an older POWER, which the real one imitates.
     if power := re.match(r"(?i)POWER\d+", model := info.line("cpu") or ""):
-        return Identity("IBM", model, None if "architected" in model else power[0].lower())
-    return Identity(
+        return CpuIdentity("IBM", model, None if "architected" in model else power[0].lower())
+    return CpuIdentity(
         vendor and x86.VENDORS.get(vendor, vendor),
         info.line("model name", "Model Name", "cpu model", "uarch", "cpu"),
         x86.microarchitecture(info),

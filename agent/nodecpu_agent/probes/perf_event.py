@@ -14,7 +14,7 @@ _CLOSE_ON_EXEC = 1 << 3
 _BUFFER_BYTES = 16 << 20  # larger than any L2 cache
 
 
-class _Attributes(ctypes.Structure):
+class _PerfEventAttributes(ctypes.Structure):
     """The first version of `perf_event_attr`, which every kernel takes."""
 
     _fields_ = (
@@ -41,9 +41,9 @@ def count(kind: int, config: int) -> int:
     """How often the event occurred in this thread's user mode. Raises OSError if it cannot be opened."""
     if (syscall := _SYSCALLS.get(os.uname().machine)) is None:
         raise OSError(errno.ENOSYS, os.strerror(errno.ENOSYS))
-    attributes = _Attributes(
+    attributes = _PerfEventAttributes(
         type=kind,
-        size=ctypes.sizeof(_Attributes),
+        size=ctypes.sizeof(_PerfEventAttributes),
         config=config,
         read_format=_READ_TIME_RUNNING,
         exclude_kernel=1,

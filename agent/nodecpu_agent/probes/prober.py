@@ -18,7 +18,7 @@ _STAY_SECONDS = 0.15  # long enough on one CPU for a governor to raise its clock
 
 
 @dataclass(frozen=True)
-class Round:
+class ProbeRound:
     """A few milliseconds on one CPU."""
 
     mhz: float | None
@@ -50,17 +50,17 @@ class Prober:
         except ClockUnavailable as error:
             self._clock, self.unmeasured_reason = None, str(error)
 
-    def _rounds(self, cpus: Set[int], seconds: float) -> list[Round]:
+    def _rounds(self, cpus: Set[int], seconds: float) -> list[ProbeRound]:
         """At least one round, on the CPU whose turn it is."""
-        rounds: list[Round] = []
+        rounds: list[ProbeRound] = []
         with pinned(sorted(cpus)[next(self._turns) % len(cpus)]):
             end = time.monotonic() + seconds
             while not rounds or time.monotonic() < end:
                 score = statistics.median(self._speed.scores(_SPEED_BURSTS))
-                rounds.append(Round(self._clock.peak_mhz(_CLOCK_BURSTS) if self._clock else None, score))
+                rounds.append(ProbeRound(self._clock.peak_mhz(_CLOCK_BURSTS) if self._clock else None, score))
         return rounds
 
-    def round(self, kinds: Sequence[Set[int]]) -> Round:
+    def round(self, kinds: Sequence[Set[int]]) -> ProbeRound:
         """Probe the fastest kind of core only: a mix of kinds would look like shared cores."""
         allowed = allowed_cpus()
         return self._rounds(next(filter(None, (allowed & kind for kind in kinds)), allowed), 0)[0]

@@ -42,7 +42,7 @@ def _workloads(ctx: typer.Context, incomplete: str) -> list[str]:
 
 
 def _monitors(ctx: typer.Context, incomplete: str) -> list[str]:
-    from nodecpu_core.kube.objects import monitors_in
+    from nodecpu_core.api_paths import monitors_in
 
     return _complete(ctx, incomplete, {monitors_in("{}"): ""})
 

@@ -1,26 +1,25 @@
 """Nodes joined with their profiles, and what stands out among them."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from statistics import median_high, median_low
-from typing import Any, TypeVar
+from statistics import median_high
+from typing import Any
 
 from nodecpu_cli.plugin.cluster import Cluster
-from nodecpu_cli.plugin.unscheduled_agents import Obstacle
+from nodecpu_cli.plugin.unscheduled_agents import SchedulingObstacle
 from nodecpu_core import names
-from nodecpu_core.kube.objects import PROFILES, Meta
+from nodecpu_core.api_paths import PROFILES
+from nodecpu_core.grouping import grouped, typical
+from nodecpu_core.kube.objects import Meta
 from nodecpu_core.model import Model
 from nodecpu_core.profile_facts import LEAVE_BEYOND, ProfileFacts, profile_facts
-
-T = TypeVar("T")
-K = TypeVar("K", bound=Hashable)
 
 MUCH_SLOWER_PERCENT = 10
 
 
 @dataclass(frozen=True, slots=True)
-class Measured:
+class MeasuredNode:
     """A node whose profile is Ready."""
 
     name: str
@@ -35,12 +34,12 @@ class Measured:
 
 @dataclass(frozen=True)
 class Fleet:
-    measured: dict[str, Measured]
+    measured: dict[str, MeasuredNode]
     without_profile: list[str]
     not_ready: dict[str, str]
 
 
-class Group(Model):
+class NodeGroup(Model):
     cpu_class: str | None
     pmu_level: str
     nodes: list[str]
@@ -66,21 +65,21 @@ class SlowNode(Model):
     slower_percent: int
 
 
-class Explained(Model):
+class NodesWithReason(Model):
     reason: str
     nodes: list[str]
 
 
-class BlockedNodes(Obstacle):
+class BlockedNodes(SchedulingObstacle):
     nodes: list[str]
 
 
 class FleetSummary(Model):
-    groups: list[Group]
+    groups: list[NodeGroup]
     mixed_machine_types: list[MixedType]
     slow_nodes: list[SlowNode]
-    unknown_pmu: list[Explained]
-    not_ready: list[Explained]
+    unknown_pmu: list[NodesWithReason]
+    not_ready: list[NodesWithReason]
     without_profile: list[str]
     agent_not_scheduled: list[BlockedNodes] | None
     """Absent if the user may not list the agent's pods."""
@@ -104,7 +103,7 @@ def join_fleet(nodes: Iterable[Meta], profiles: Iterable[dict[str, Any]]) -> Fle
             fleet.not_ready[node.name] = ready["message"] if ready else "The operator has not seen it; is it running?"
             continue
         profile, pmu = profile_facts(body), body["spec"]["pmu"]
-        fleet.measured[node.name] = Measured(
+        fleet.measured[node.name] = MeasuredNode(
             name=node.name,
             cpu_class=node.labels.get(names.CPU_CLASS),
             machine_type=node.labels.get(names.MACHINE_TYPE),
@@ -124,21 +123,7 @@ def _max_mhz(node: Meta, profile: ProfileFacts) -> int | None:
     return profile.max_mhz
 
 
-def grouped(items: Iterable[T], key: Callable[[T], K | None]) -> dict[K, list[T]]:
-    """Items without a key are left out."""
-    groups: defaultdict[K, list[T]] = defaultdict(list)
-    for item in items:
-        if (name := key(item)) is not None:
-            groups[name].append(item)
-    return groups
-
-
-def typical(values: Iterable[int | None]) -> int | None:
-    known = [value for value in values if value]
-    return median_low(known) if known else None
-
-
-def summarize(fleet: Fleet, obstacles: Mapping[str, Obstacle] | None) -> FleetSummary:
+def summarize(fleet: Fleet, obstacles: Mapping[str, SchedulingObstacle] | None) -> FleetSummary:
     nodes = list(fleet.measured.values())
     groups = [_group(each) for each in grouped(nodes, lambda node: (node.cpu_class, node.profile.pmu_level)).values()]
     groups.sort(key=lambda group: (-(group.speed or 0), group.cpu_class or "", group.pmu_level))
@@ -163,14 +148,14 @@ def summarize(fleet: Fleet, obstacles: Mapping[str, Obstacle] | None) -> FleetSu
     )
 
 
-def _blocked(fleet: Fleet, obstacles: Mapping[str, Obstacle]) -> list[BlockedNodes]:
+def _blocked(fleet: Fleet, obstacles: Mapping[str, SchedulingObstacle]) -> list[BlockedNodes]:
     """A node that lost its agent keeps its profile, so every node is looked up."""
     nodes = sorted([*fleet.measured, *fleet.not_ready, *fleet.without_profile])
     return [BlockedNodes(**dict(obstacle), nodes=each) for obstacle, each in grouped(nodes, obstacles.get).items()]
 
 
-def _group(nodes: Sequence[Measured]) -> Group:
-    return Group(
+def _group(nodes: Sequence[MeasuredNode]) -> NodeGroup:
+    return NodeGroup(
         cpu_class=nodes[0].cpu_class,
         pmu_level=nodes[0].profile.pmu_level,
         nodes=[node.name for node in nodes],
@@ -183,7 +168,7 @@ def _group(nodes: Sequence[Measured]) -> Group:
     )
 
 
-def _slow_nodes(nodes: Sequence[Measured]) -> Iterable[SlowNode]:
+def _slow_nodes(nodes: Sequence[MeasuredNode]) -> Iterable[SlowNode]:
     for cpu_class, members in grouped(nodes, lambda node: node.cpu_class).items():
         scores = {node.name: node.score for node in members if node.score}
         usual = median_high(scores.values() or [0])  # Of two nodes, the faster sets the standard.
@@ -192,5 +177,5 @@ def _slow_nodes(nodes: Sequence[Measured]) -> Iterable[SlowNode]:
                 yield SlowNode(node=name, cpu_class=cpu_class, speed=score, class_speed=usual, slower_percent=slower)
 
 
-def _by_reason(reasons: dict[str, str]) -> list[Explained]:
-    return [Explained(reason=reason, nodes=nodes) for reason, nodes in grouped(reasons, reasons.get).items()]
+def _by_reason(reasons: dict[str, str]) -> list[NodesWithReason]:
+    return [NodesWithReason(reason=reason, nodes=nodes) for reason, nodes in grouped(reasons, reasons.get).items()]

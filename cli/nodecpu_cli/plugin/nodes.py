@@ -8,8 +8,8 @@ from nodecpu_cli.output import Format, bar, print_data, printable, table
 from nodecpu_cli.plugin.cluster import Cluster
 from nodecpu_cli.plugin.fleet import FleetSummary, join_fleet, read_profiles, summarize
 from nodecpu_cli.plugin.unscheduled_agents import unscheduled_agents
+from nodecpu_core.api_paths import NODES
 from nodecpu_core.formats import counted, some
-from nodecpu_core.kube.objects import NODES
 
 _MOST_NOTES = 10
 

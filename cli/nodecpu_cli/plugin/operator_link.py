@@ -14,8 +14,8 @@ from nodecpu_cli.errors import UserError
 from nodecpu_cli.plugin.cluster import Cluster, ForbiddenError
 from nodecpu_cli.plugin.port_forward import forward_to_operator
 from nodecpu_core import names
+from nodecpu_core.api_paths import PODS, PROFILES, pods_in
 from nodecpu_core.formats import some
-from nodecpu_core.kube.objects import PODS, PROFILES, pods_in
 from nodecpu_core.kube.pods import Pod
 from nodecpu_core.model import Model
 from nodecpu_core.report import Report, Usage
@@ -31,13 +31,13 @@ class LiveMonitor(Model):
     pods: list[PodSummary]
 
 
-class Endpoint(Model):
+class HistogramEndpoint(Model):
     port: int | str
     path: str
     histograms: list[str]
 
 
-class _Reports(Model):
+class _NodeReports(Model):
     reports: dict[str, Report]
     errors: dict[str, str]
 
@@ -56,8 +56,11 @@ class OperatorLink:
     def recording(self, name: str) -> bytes:
         return self._ask(f"{self._within}/monitors/{name}/recording")
 
-    def endpoints(self, pod: str) -> list[Endpoint]:
-        return [Endpoint(**each) for each in msgspec.json.decode(self._ask(f"{self._within}/pods/{pod}/histograms"))]
+    def endpoints(self, pod: str) -> list[HistogramEndpoint]:
+        return [
+            HistogramEndpoint(**each)
+            for each in msgspec.json.decode(self._ask(f"{self._within}/pods/{pod}/histograms"))
+        ]
 
     def usage(self, pods: Sequence[Pod]) -> tuple[dict[str, Usage], dict[str, str]]:
         """Use by pod UID, and what is wrong with each node that gave none."""
@@ -75,7 +78,7 @@ class OperatorLink:
         wanted: defaultdict[str, list[str]] = defaultdict(list)
         for pod in pods:
             wanted[pod.spec.node_name].append(pod.cgroup_id)
-        answer = _Reports.model_validate_json(self._ask("/v1/reports", msgspec.json.encode(wanted)))
+        answer = _NodeReports.model_validate_json(self._ask("/v1/reports", msgspec.json.encode(wanted)))
         found = {}
         for pod in pods:
             report = answer.reports.get(pod.spec.node_name)
@@ -104,6 +107,8 @@ class OperatorLink:
             return http.client.HTTPConnection(urlsplit(self._url).netloc, timeout=_TIMEOUT_SECONDS)
         pod = self._leader
         port, _ = pod.find_port(names.PORT_NAME)
+        if port is None:
+            raise UserError(f"the operator's pod {pod.name} has no port named {names.PORT_NAME}; see --operator")
         connection = http.client.HTTPConnection("localhost")
         connection.sock = forward_to_operator(self._cluster.access, pod.metadata.namespace, pod.name, port)
         connection.sock.settimeout(_TIMEOUT_SECONDS)

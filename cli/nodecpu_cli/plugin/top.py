@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from nodecpu_cli.errors import UserError
 from nodecpu_cli.output import Format, percent, print_data, table, warn
 from nodecpu_cli.plugin.cluster import Cluster
-from nodecpu_cli.plugin.fleet import grouped
 from nodecpu_cli.plugin.operator_link import OperatorLink
 from nodecpu_cli.plugin.workloads import find_workload
+from nodecpu_core.api_paths import PODS, pods_in
 from nodecpu_core.formats import some
-from nodecpu_core.kube.objects import PODS, pods_in
+from nodecpu_core.grouping import grouped
 from nodecpu_core.kube.pods import Pod
 from nodecpu_core.report import Spread, Usage
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from nodecpu_cli.plugin.cluster import Cluster, ForbiddenError
 from nodecpu_core import names
-from nodecpu_core.kube.objects import PODS, pods_in
+from nodecpu_core.api_paths import PODS, pods_in
 from nodecpu_core.model import Model
 
 _USUAL_NAMESPACE = "nodecpu"
@@ -18,12 +18,12 @@ _MAKE_ROOM = (
 )
 
 
-class Obstacle(Model):
+class SchedulingObstacle(Model):
     reason: str
     fix: str
 
 
-def unscheduled_agents(cluster: Cluster) -> dict[str, Obstacle] | None:
+def unscheduled_agents(cluster: Cluster) -> dict[str, SchedulingObstacle] | None:
     """By node. None if the user may not list the agent's pods."""
     selectors = {"labelSelector": names.AGENT_SELECTOR, "fieldSelector": "spec.nodeName="}
     for path in (PODS, pods_in(_USUAL_NAMESPACE)):
@@ -40,7 +40,7 @@ def _wanted_nodes(pod: dict[str, Any]) -> list[str]:
     return [node for term in terms for field in term.get("matchFields", []) for node in field["values"]]
 
 
-def _obstacle(pod: dict[str, Any]) -> Obstacle | None:
+def _obstacle(pod: dict[str, Any]) -> SchedulingObstacle | None:
     status = pod.get("status", {})
     refusal = next((each for each in status.get("conditions", []) if each.get("reason") == "Unschedulable"), None)
     if refusal is None or status.get("nominatedNodeName"):  # With a nomination, room is already being made.
@@ -48,8 +48,10 @@ def _obstacle(pod: dict[str, Any]) -> Obstacle | None:
     message = refusal.get("message", "")
     if not (shortages := sorted(set(_SHORTAGE.findall(message)))):
         fix = f"See `kubectl describe pods -n {pod['metadata']['namespace']} -l {names.AGENT_SELECTOR}`."
-        return Obstacle(reason=f"The scheduler refuses the agent: {message}", fix=fix)
+        return SchedulingObstacle(reason=f"The scheduler refuses the agent: {message}", fix=fix)
     reason = f"The node has no room for the agent: {', '.join(shortages).lower()}."
     if pod["spec"].get("preemptionPolicy") == "Never":
-        return Obstacle(reason=reason, fix=_MAKE_ROOM)
-    return Obstacle(reason=reason, fix="Move a pod off the node, or give the agent a higher priority than its pods.")
+        return SchedulingObstacle(reason=reason, fix=_MAKE_ROOM)
+    return SchedulingObstacle(
+        reason=reason, fix="Move a pod off the node, or give the agent a higher priority than its pods."
+    )

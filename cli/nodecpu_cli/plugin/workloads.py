@@ -1,17 +1,15 @@
 """Finds a workload, its pods and its monitors."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
 
 from nodecpu_cli.errors import UserError
 from nodecpu_cli.plugin.cluster import Cluster, NotFoundError
-from nodecpu_cli.plugin.matching import selects
+from nodecpu_core.api_paths import monitors_in, pods_in
 from nodecpu_core.formats import some
-from nodecpu_core.kube.objects import monitors_in, pods_in
 from nodecpu_core.kube.pods import Pod
 from nodecpu_core.monitor import ProcessingTimeMonitor
-from nodecpu_core.selector import LabelSelector
+from nodecpu_core.placement.matching import selects
+from nodecpu_core.placement.workload import Workload
 
 # Each kind's API group and short name
 _KINDS = {
@@ -21,26 +19,6 @@ _KINDS = {
     "replicaset": ("apps", "rs"),
     "job": ("batch", "job"),
 }
-
-
-@dataclass(frozen=True)
-class Workload:
-    kind: str
-    name: str
-    namespace: str
-    spec: Mapping[str, Any]
-
-    def __str__(self) -> str:
-        return f"{self.kind}/{self.name}"
-
-    @property
-    def selector(self) -> LabelSelector:
-        return LabelSelector.model_validate(self.spec["selector"])
-
-    @property
-    def pod_spec(self) -> Mapping[str, Any]:
-        spec: Mapping[str, Any] = self.spec["template"]["spec"]
-        return spec
 
 
 def find_workload(cluster: Cluster, target: str) -> Workload:

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
-from nodecpu_cli.replay.workloads import Workload
+from nodecpu_cli.replay.workloads import ReplayedWorkload
 from nodecpu_core.analysis.status import Assessment
 from nodecpu_core.formats import counted, duration, timestamp
 
 
-def as_data(workloads: Sequence[Workload]) -> dict[str, object]:
+def as_data(workloads: Sequence[ReplayedWorkload]) -> dict[str, object]:
     findings = [
         {
             "workload": workload.name,
@@ -28,7 +28,7 @@ def as_data(workloads: Sequence[Workload]) -> dict[str, object]:
     return data | ({"explanations": explanations} if explanations else {})
 
 
-def _verdicts(workload: Workload) -> dict[str, object]:
+def _verdicts(workload: ReplayedWorkload) -> dict[str, object]:
     status = Assessment(workload.detector).status()
     return {
         "workload": workload.name,
@@ -39,7 +39,7 @@ def _verdicts(workload: Workload) -> dict[str, object]:
     }
 
 
-def as_lines(workload: Workload, explained_pod: str | None, *, wide: bool) -> Iterator[str]:
+def as_lines(workload: ReplayedWorkload, explained_pod: str | None, *, wide: bool) -> Iterator[str]:
     assessment = Assessment(workload.detector)
     status = assessment.status()
     yield f"{workload.name}: {status.verdict} after {counted(workload.detector.tick, 'window')}"

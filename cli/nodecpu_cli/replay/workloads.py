@@ -25,7 +25,7 @@ class Episode:
 
 
 @dataclass(frozen=True)
-class Explained:
+class ExplainedWindow:
     """The rules' answers for one pod in one window."""
 
     time: float
@@ -39,7 +39,7 @@ class Explained:
         return max(len(trial.rulings) for trial in self.trials)
 
 
-class Workload:
+class ReplayedWorkload:
     def __init__(self, name: str, limits: Thresholds, explained_pod: str | None) -> None:
         self.name = name
         self.detector = Detector(limits)
@@ -47,12 +47,12 @@ class Workload:
         self.verdicts: list[tuple[float, Verdict]] = []
         self._open: dict[str, Episode] = {}
         self._explained_pod = explained_pod
-        self._changes: list[Explained] = []
-        self._nearest_miss: Explained | None = None
-        self._latest: Explained | None = None
+        self._changes: list[ExplainedWindow] = []
+        self._nearest_miss: ExplainedWindow | None = None
+        self._latest: ExplainedWindow | None = None
 
     @property
-    def explanations(self) -> list[Explained]:
+    def explanations(self) -> list[ExplainedWindow]:
         """Each change of the pod's finding, or without any the window in which it came nearest; then its last."""
         earlier = self._changes or [each for each in [self._nearest_miss] if each]
         return [*earlier, self._latest] if self._latest and self._latest.time != earlier[-1].time else earlier
@@ -75,7 +75,7 @@ class Workload:
         if pod and pod in detector.pods and (detector.judged_at == detector.tick or not self._latest):
             self._explain(pod, before)
         elif before and pod not in detector.pods:
-            self._latest = Explained(detector.time, "has gone, and its finding with it", None, [])
+            self._latest = ExplainedWindow(detector.time, "has gone, and its finding with it", None, [])
 
     def _explain(self, pod: str, before: Finding | None) -> None:
         after = self.detector.findings.get(pod)
@@ -87,7 +87,7 @@ class Workload:
         trials = explain(self.detector, pod, before.signal if before else None)
         if after and after.measured_at != self.detector.time and not any(trial.accepted for trial in trials):
             outcome += f", until it has failed its rules for {self.detector.limits.closing_windows} windows"
-        self._latest = Explained(
+        self._latest = ExplainedWindow(
             self.detector.time, outcome, after.signal.name if after and after.signal else None, trials
         )
         if changed:
@@ -96,14 +96,16 @@ class Workload:
             self._nearest_miss = self._latest
 
 
-def replay(lines: Iterable[str], tolerance_percent: float | None = None, explain: str | None = None) -> list[Workload]:
+def replay(
+    lines: Iterable[str], tolerance_percent: float | None = None, explain: str | None = None
+) -> list[ReplayedWorkload]:
     """The recording's workloads after their last window."""
-    workloads: dict[str, Workload] = {}
+    workloads: dict[str, ReplayedWorkload] = {}
     for batch in read_batches(lines):
         first = batch[0]
         if first.workload not in workloads:
             tolerance = tolerance_percent or first.tolerance_percent
             limits = Thresholds(tolerance) if tolerance else Thresholds()
-            workloads[first.workload] = Workload(first.workload, limits, explain)
+            workloads[first.workload] = ReplayedWorkload(first.workload, limits, explain)
         workloads[first.workload].observe(batch)
     return list(workloads.values())

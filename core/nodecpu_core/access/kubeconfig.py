@@ -28,10 +28,17 @@ class KubeconfigContext:
             proxy = proxy_for(configuration.host, configuration.proxy)
         except (ConfigException, OSError, YAMLError, TypeError, ValueError) as error:
             raise AccessError(" ".join(str(error).split())) from None
+
+        def login_headers() -> dict[str, str]:
+            try:
+                return {scheme["key"]: scheme["value"] for scheme in configuration.auth_settings().values()}
+            except ConfigException as error:
+                raise AccessError(f"cannot renew the token in {files}: {error}") from None
+
         self.namespace: str | None = loader.current_context["context"].get("namespace")
         self.access = ApiAccess(
             server=configuration.host,
-            login_headers=lambda: {each["key"]: each["value"] for each in configuration.auth_settings().values()},
+            login_headers=login_headers,
             proxy=proxy,
             ca_file=configuration.ssl_ca_cert,
             certificate_file=configuration.cert_file,

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 import aiohttp
 import msgspec
 
+from nodecpu_core.access.api_access import AccessError
 from nodecpu_core.kube.credentials import Credentials
 from nodecpu_core.kube.objects import METADATA, METADATA_LIST, Meta, Page, Stub, WatchEvent, failure_message
 
@@ -137,7 +138,7 @@ class KubeClient:
                             yield event
                         unfinished.clear()
                     unfinished += rest
-        except (aiohttp.ClientError, TimeoutError) as error:
+        except (aiohttp.ClientError, TimeoutError, AccessError) as error:
             raise ApiError(
                 0, f"the watch broke off: {_why_no_answer(error) or 'it did not end when it was due'}"
             ) from error
@@ -222,7 +223,7 @@ class KubeClient:
                     reply += chunk
                     if len(reply) > most_bytes:
                         raise ApiError(413, f"the API server's reply is over {most_bytes / 2**20:g} MiB")
-        except (aiohttp.ClientError, TimeoutError) as error:
+        except (aiohttp.ClientError, TimeoutError, AccessError) as error:
             self._on_reply(method, "none")
             cause = _why_no_answer(error) or f"waited {seconds} s"
             raise ApiError(0, f"no answer from the API server: {cause}", cause=cause) from error

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from nodecpu_agent.cluster import api as agent_api
+from nodecpu_agent.writer import light_client
+from nodecpu_core.access.daemon_access import DaemonAccess
 from tools.harness.client import PROFILES
 from tools.harness.fault_proxy import HANG, FaultProxy
 from tools.harness.waiting import consistently, eventually
@@ -113,8 +114,8 @@ def test_two_agents_on_one_node_do_not_flood_the_server(cluster, api, plane):
 
 def test_a_watch_that_falls_silent_is_ended(api, plane, monkeypatch):
     monkeypatch.setenv("KUBECONFIG", str(plane.kubeconfig))
-    monkeypatch.setattr(agent_api, "SILENCE_SECONDS", 1)
+    monkeypatch.setattr(light_client, "SILENCE_SECONDS", 1)
     query = {"resourceVersion": api.get(PROFILES)["metadata"]["resourceVersion"], "timeoutSeconds": 300}
     started = time.monotonic()
-    assert list(agent_api.Api().events(PROFILES, query)) == []
+    assert list(light_client.LightClient(DaemonAccess()).events(PROFILES, query)) == []
     assert time.monotonic() - started < 60

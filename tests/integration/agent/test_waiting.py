@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from nodecpu_agent.counters.ledger import Ledger
+from nodecpu_agent.counters.ledger import PodLedger
 from tools.harness.pod_cgroups import WRITABLE, pod_cgroups
 from tools.harness.waiting import eventually
 
@@ -38,7 +38,7 @@ def test_two_threads_beside_rivals_lose_what_schedstat_says(millicores):
         uid, wrapper = pods.add_pod(millicores)
         pids = spin_on_each_cpu(stack, wrapper)
         spin_on_each_cpu(stack, pods.add_pod()[1])
-        ledger = Ledger(pods.root)
+        ledger = PodLedger(pods.root)
         before, tasks_before = ledger.reports([uid], None)[uid], ran_and_delayed_seconds(pids)
         time.sleep(3)
         after, tasks_after = ledger.reports([uid], None)[uid], ran_and_delayed_seconds(pids)

@@ -3,8 +3,8 @@ import shutil
 import pytest
 
 from nodecpu_agent.counters import discovery, pod
-from nodecpu_agent.counters.ledger import Ledger
-from nodecpu_agent.counters.usage import Capacity
+from nodecpu_agent.counters.ledger import PodLedger
+from nodecpu_agent.counters.usage import NodeCapacity
 from tools.generators.machines import cgroup, write
 
 UID = "0a1b2c3d-0000-4000-8000-00000000abcd"
@@ -12,12 +12,12 @@ SLICE = UID.replace("-", "_")
 HASH = "f" * 32
 MAIN, SIDECAR = "a" * 64, "b" * 64
 POD = f"kubepods/pod{UID}"
-FOUR_CPUS = Capacity(logical_cpus=4, total_mhz=12_000, advertised_cpus=8)
+FOUR_CPUS = NodeCapacity(logical_cpus=4, total_mhz=12_000, advertised_cpus=8)
 
 
 def reports(root, contents):
     write(root, contents)
-    return Ledger(root).reports([], None)
+    return PodLedger(root).reports([], None)
 
 
 @pytest.mark.parametrize("version", ["v1", "v2", "hybrid"])
@@ -69,7 +69,7 @@ def test_where_the_kernel_counts_all_throttling_in_one_place_it_is_not_added_aga
 
 def test_a_container_restart_loses_no_throttling(tmp_path):
     write(tmp_path, cgroup(POD) | cgroup(f"{POD}/{MAIN}", throttled=5))
-    ledger = Ledger(tmp_path)
+    ledger = PodLedger(tmp_path)
     assert ledger.reports([UID], None)[UID].throttled_seconds == 5
     shutil.rmtree(tmp_path / POD / MAIN)
     write(tmp_path, cgroup(f"{POD}/{SIDECAR}", throttled=1))
@@ -89,7 +89,7 @@ def test_exclusive_cpus_are_those_that_the_agent_cannot_use(tmp_path, cpus, excl
 def test_pods_come_and_go(tmp_path, monkeypatch):
     monkeypatch.setattr(discovery, "_MISS_SEARCH_SECONDS", -1)
     write(tmp_path, {"cgroup.controllers": "cpu"})
-    ledger = Ledger(tmp_path)
+    ledger = PodLedger(tmp_path)
     assert ledger.reports([], None) == {}
     write(tmp_path, cgroup(POD) | cgroup(f"kubepods/pod{HASH}"))
     assert ledger.reports([UID, "../unknown"], None).keys() == {UID}
@@ -103,7 +103,7 @@ def usage_after(tmp_path, monkeypatch):
 
     def sample(*readings, capacity=FOUR_CPUS):
         write(tmp_path, cgroup(POD))
-        ledger = Ledger(tmp_path)
+        ledger = PodLedger(tmp_path)
         for index, counters in enumerate(readings):
             monkeypatch.setattr(pod.time, "monotonic", lambda index=index: 10.0 * index)
             write(tmp_path, cgroup(POD, **counters))
@@ -120,7 +120,7 @@ def test_three_busy_cores_of_four_in_every_unit(usage_after):
 
 
 def test_prorating_to_a_huge_advertised_capacity(usage_after):
-    used = usage_after({"cpu": 0}, {"cpu": 29.984116}, capacity=Capacity(4, None, 8192))
+    used = usage_after({"cpu": 0}, {"cpu": 29.984116}, capacity=NodeCapacity(4, None, 8192))
     assert (round(used.milli_vcores.mean), used.mhz) == (6_140_747, None)
 
 

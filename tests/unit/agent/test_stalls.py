@@ -9,7 +9,7 @@ from typing import NamedTuple
 import pytest
 
 from nodecpu_agent.counters import short_averages, stalls
-from nodecpu_agent.counters.ledger import Ledger
+from nodecpu_agent.counters.ledger import PodLedger
 from nodecpu_core.report import Counters, Spent
 from tools.generators.machines import cgroup, write
 
@@ -74,7 +74,7 @@ def report(pods):
 def test_a_pod_and_its_container_read_as_schedstat_does(tmp_path, clock, name):
     scene, *percentages = MEASURED[name]
     write(tmp_path, files_of(scene))
-    pods = Ledger(tmp_path)
+    pods = PodLedger(tmp_path)
     before = report(pods)
     clock.now += scene.elapsed
     write(tmp_path, files_of(scene, 2))
@@ -106,7 +106,7 @@ def test_a_busy_spell_between_two_samples_is_not_averaged_away(tmp_path, clock, 
 
     monkeypatch.setattr(short_averages, "time", SimpleNamespace(sleep=sleep))
     sleep(0)
-    pods = Ledger(tmp_path)
+    pods = PodLedger(tmp_path)
     pods.sample()
     sleep(1)
     pods.sample()
@@ -126,7 +126,7 @@ def test_only_a_few_stalled_pods_are_read_often_and_those_asked_for_come_first(t
         pods.sample()
 
     write(tmp_path, cgroup(POD, version=version))
-    pods, read = Ledger(tmp_path), []
+    pods, read = PodLedger(tmp_path), []
     counters(0)
     report(pods)
     counters(1)
@@ -139,13 +139,13 @@ def test_only_a_few_stalled_pods_are_read_often_and_those_asked_for_come_first(t
 def test_cruns_limit_and_cores_are_found_within_the_scope(tmp_path):
     tree = cgroup(POD) | cgroup(SCOPE) | cgroup(LEVELS[2], quota=25_000)
     write(tmp_path, tree | {f"{LEVELS[2]}/cpuset.cpus.effective": "16000"})
-    found = report(Ledger(tmp_path))
+    found = report(PodLedger(tmp_path))
     assert (found.containers[WORKER].limit_cores, found.exclusive_cpus) == (0.25, True)
 
 
 def test_a_kernel_without_full_pressure_leaves_waiting_unknown(tmp_path):
     write(tmp_path, cgroup(POD) | {f"{POD}/cpu.pressure": "some avg10=0.00 total=5"})
-    pods = Ledger(tmp_path)
+    pods = PodLedger(tmp_path)
     before = report(pods)
     write(tmp_path, {f"{POD}/cpu.pressure": "some avg10=0.00 total=5000000"})
     assert report(pods).since(before) == Spent(0, 0, None)
@@ -153,8 +153,8 @@ def test_a_kernel_without_full_pressure_leaves_waiting_unknown(tmp_path):
 
 def test_totals_from_before_the_agent_started_are_not_subtracted(tmp_path):
     write(tmp_path, cgroup(POD, pressure=4))
-    now = report(Ledger(tmp_path))
-    assert now.since(report(Ledger(tmp_path))) is None
+    now = report(PodLedger(tmp_path))
+    assert now.since(report(PodLedger(tmp_path))) is None
     assert now.since(Counters(cpu_seconds=0, throttled_seconds=0, pressure_seconds=0)) is None
 
 
@@ -164,4 +164,4 @@ def test_the_report_of_release_0_1_0_is_still_read_and_still_sent(tmp_path):
 
     assert Counters.model_validate(old(3, 2, 7)).since(Counters.model_validate(old(0, 0, 0))) == Spent(3, 2, 5)
     write(tmp_path, cgroup(POD, cpu=3, throttled=2, pressure=7, full=4))
-    assert report(Ledger(tmp_path)).wire().items() >= old(3, 2, 7).items()
+    assert report(PodLedger(tmp_path)).wire().items() >= old(3, 2, 7).items()

@@ -5,11 +5,12 @@ import random
 
 import pytest
 
-from nodecpu_agent import files, meter
-from nodecpu_agent.current_speed import CurrentSpeed
+from nodecpu_agent import files
 from nodecpu_agent.hardware.cpuinfo import read_cpuinfo
-from nodecpu_agent.probes.prober import Peaks, Round
-from nodecpu_agent.steady import PERIOD_SECONDS
+from nodecpu_agent.probes import meter
+from nodecpu_agent.probes.current_speed import CurrentSpeed
+from nodecpu_agent.probes.prober import Peaks, ProbeRound
+from nodecpu_agent.probes.steady import PERIOD_SECONDS
 from nodecpu_core.profile import Pmu
 from tools.generators.machines import CPUS, XEON, XEON_GUEST, cpufreq, machine, per_cpu, write
 
@@ -50,7 +51,7 @@ class Host:
         return self.chance.uniform(0.988, 1.012) * (self.chance.uniform(0.5, 1) if self.chance.random() < 0.2 else 1)
 
     def round(self, kinds):
-        return Round(self.mhz * self.noise(), self.mhz * self.work_per_mhz * self.noise())
+        return ProbeRound(self.mhz * self.noise(), self.mhz * self.work_per_mhz * self.noise())
 
     def survey(self, kinds, seconds):
         self.seconds += seconds
@@ -203,7 +204,7 @@ def speed_after(*spells, siblings_busy=False, ramped_mhz=None):
     current = CurrentSpeed("test")
     for rounds, mhz, score in spells:
         for _ in range(rounds):
-            speed = current.add(Round(mhz, score), siblings_busy=siblings_busy, ramped_mhz=ramped_mhz)
+            speed = current.add(ProbeRound(mhz, score), siblings_busy=siblings_busy, ramped_mhz=ramped_mhz)
     return speed.typical, speed.peak
 
 

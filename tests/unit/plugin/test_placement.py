@@ -1,10 +1,10 @@
 import msgspec
 import pytest
 
-from nodecpu_cli.plugin.why.fix import with_affinity
-from nodecpu_cli.plugin.why.room import PREFERRED, REQUIRED, Node, admits, pods_needed, slots, unchecked_constraints
-from nodecpu_cli.plugin.workloads import Workload
 from nodecpu_core import names
+from nodecpu_core.placement.affinity import with_affinity
+from nodecpu_core.placement.room import PREFERRED, REQUIRED, Node, admits, pods_needed, slots, unchecked_constraints
+from nodecpu_core.placement.workload import Workload
 
 OWN = {"matchLabels": {"app": "a"}}
 TEST = {"key": names.CPU_CLASS, "operator": "In", "values": ["zen3-3200"]}

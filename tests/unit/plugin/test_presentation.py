@@ -4,7 +4,7 @@ import msgspec
 import pytest
 
 from nodecpu_cli.main import kubectl_style
-from nodecpu_cli.plugin.why.explanation import Explanation, Replica
+from nodecpu_cli.plugin.why.explanation import Explanation, ReplicaFigures
 from nodecpu_cli.plugin.why.fix import Fix
 from nodecpu_cli.plugin.why.page import as_page
 from nodecpu_cli.plugin.why.text import as_text
@@ -16,7 +16,9 @@ HOSTILE = '</svg><script src="//x">$a_$</script>'
 
 def explained(replicas, name="pod"):
     listed = [
-        Replica(name=f"{name}-{n}", node=name, cpu_class=name, node_speed=1000, mean_seconds=1 + n, evidence=name)
+        ReplicaFigures(
+            name=f"{name}-{n}", node=name, cpu_class=name, node_speed=1000, mean_seconds=1 + n, evidence=name
+        )
         for n in range(replicas)
     ]
     status, fix = MonitorStatus(summary=name), Fix(summary=name, command=name, patch={name: name}, warnings=[name])

@@ -10,15 +10,15 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from nodecpu_cli.plugin.fleet import grouped
-from nodecpu_cli.plugin.why.explanation import Replica
+from nodecpu_cli.plugin.why.explanation import ReplicaFigures
+from nodecpu_core.grouping import grouped
 from nodecpu_core.window import Window
 
 _MOST_NAMED_PODS = 10
 _NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
 
 
-def draw(replicas: Sequence[Replica], windows: Iterable[Window]) -> dict[str, str]:
+def draw(replicas: Sequence[ReplicaFigures], windows: Iterable[Window]) -> dict[str, str]:
     """Each chart that has data, by its title. Many pods share their class's colour."""
     by_pod = len(replicas) <= _MOST_NAMED_PODS
     series = grouped(replicas, lambda each: f"{each.name} " * by_pod + f"({each.cpu_class or 'class unknown'})")
@@ -40,7 +40,7 @@ def _axes() -> Axes:
     return axes
 
 
-def _over_time(series: Mapping[str, Sequence[Replica]], history: Mapping[str, Sequence[Window]]) -> Axes:
+def _over_time(series: Mapping[str, Sequence[ReplicaFigures]], history: Mapping[str, Sequence[Window]]) -> Axes:
     axes, epoch = _axes(), date2num(datetime.fromtimestamp(0, UTC))  # type: ignore[no-untyped-call]
     for number, (label, replicas) in enumerate(series.items()):
         days, means = [], []
@@ -57,7 +57,7 @@ def _over_time(series: Mapping[str, Sequence[Replica]], history: Mapping[str, Se
     return axes
 
 
-def _against_speed(series: Mapping[str, Sequence[Replica]]) -> Axes:
+def _against_speed(series: Mapping[str, Sequence[ReplicaFigures]]) -> Axes:
     axes = _axes()
     for number, (label, replicas) in enumerate(series.items()):
         if points := [

@@ -11,16 +11,18 @@ from nodecpu_cli.errors import UserError
 from nodecpu_cli.output import Format, print_data, warn
 from nodecpu_cli.plugin.cluster import Cluster, ForbiddenError
 from nodecpu_cli.plugin.fleet import Fleet, join_fleet, read_profiles
-from nodecpu_cli.plugin.operator_link import Endpoint, OperatorLink
+from nodecpu_cli.plugin.operator_link import HistogramEndpoint, OperatorLink
 from nodecpu_cli.plugin.why import explanation
-from nodecpu_cli.plugin.why.explanation import Explanation, Replica
-from nodecpu_cli.plugin.why.fix import Fix, Placement, choose_fix
-from nodecpu_cli.plugin.why.room import Node
+from nodecpu_cli.plugin.why.explanation import Explanation, ReplicaFigures
+from nodecpu_cli.plugin.why.fix import Fix, with_command
 from nodecpu_cli.plugin.why.text import as_text
-from nodecpu_cli.plugin.workloads import Workload, find_workload, monitor_of, named_monitor, running_pods
-from nodecpu_core.kube.objects import NODES, PODS
+from nodecpu_cli.plugin.workloads import find_workload, monitor_of, named_monitor, running_pods
+from nodecpu_core.api_paths import NODES, PODS
 from nodecpu_core.kube.pods import Pod
 from nodecpu_core.monitor import MonitorSpec, ProcessingTimeMonitor
+from nodecpu_core.placement.choice import PlacementFacts, choose_fix
+from nodecpu_core.placement.room import NODES_AT_A_TIME, Node
+from nodecpu_core.placement.workload import Workload
 from nodecpu_core.report import Usage
 from nodecpu_core.verdict import MonitorStatus, PodSummary
 
@@ -45,7 +47,7 @@ def show_why(
     status = (monitor.status or MonitorStatus()) if monitor else None
     timings = (status.slowest_pods or []) if status else []
     usage: Mapping[str, Usage] = {}
-    endpoints: list[Endpoint] | None = None
+    endpoints: list[HistogramEndpoint] | None = None
     recording = b""
     with _optional("only what the API server holds is shown"):
         link = OperatorLink(cluster, operator)
@@ -83,22 +85,22 @@ def _optional(effect: str) -> Iterator[None]:
         warn(f"{effect}, because {error}")
 
 
-def _replica(pod: Pod, fleet: Fleet, timing: PodSummary | None, usage: Usage | None) -> Replica:
+def _replica(pod: Pod, fleet: Fleet, timing: PodSummary | None, usage: Usage | None) -> ReplicaFigures:
     facts = timing.model_dump(by_alias=False, exclude={"variability_percent"}) if timing else {}
     if node := fleet.measured.get(pod.spec.node_name):
         facts |= {"cpu_class": node.cpu_class, "node_speed": node.score}
     if usage:
         facts |= {"throttled_percent": usage.throttled_percent, "waiting_percent": usage.waiting_percent}
         facts["cpu_millicores"] = round(usage.millicores.mean)
-    return Replica.model_validate(facts | {"name": pod.name, "node": pod.spec.node_name})
+    return ReplicaFigures.model_validate(facts | {"name": pod.name, "node": pod.spec.node_name})
 
 
 def _explain(
     workload: Workload,
     monitor: ProcessingTimeMonitor | None,
     status: MonitorStatus | None,
-    replicas: list[Replica],
-    endpoints: list[Endpoint] | None,
+    replicas: list[ReplicaFigures],
+    endpoints: list[HistogramEndpoint] | None,
 ) -> Explanation:
     if not (status and status.verdict != "Collecting"):
         replicas = explanation.with_predictions(replicas)
@@ -140,19 +142,18 @@ def _fix(
             PODS, dict, fieldSelector=f"spec.nodeName={node},status.phase!=Succeeded,status.phase!=Failed"
         )
 
-    with _optional("no fix can be worked out"):
-        placement = Placement(
+    with _optional("no fix can be worked out"), ThreadPoolExecutor(NODES_AT_A_TIME) as pool:
+        placement = PlacementFacts(
             workload=workload,
             hosts=[pod.spec.node_name for pod in pods],
             most_replicas=_most_replicas(cluster, workload) if require else 0,
             nodes=nodes,
-            fleet=fleet,
+            speed_scores={name: node.score for name, node in fleet.measured.items()},
             measured_classes=status.cpu_classes or [] if status else [],
             cluster_autoscaler=_has_cluster_autoscaler(cluster),
-            pods_on=pods_on,
-            kubectl_flags=cluster.flags,
+            pods_on=lambda node_names: pool.map(pods_on, node_names),
         )
-        return choose_fix(placement, require=require)
+        return with_command(choose_fix(placement, require=require), workload, cluster.flags)
     return None
 
 

@@ -5,18 +5,18 @@ from typing import Any
 
 import yaml
 
-from nodecpu_cli.plugin.operator_link import Endpoint
+from nodecpu_cli.plugin.operator_link import HistogramEndpoint
 from nodecpu_cli.plugin.why.fix import Fix
-from nodecpu_cli.plugin.workloads import Workload
 from nodecpu_core import names, units
 from nodecpu_core.model import Model
+from nodecpu_core.placement.workload import Workload
 from nodecpu_core.verdict import Cause, MonitorStatus, Reason
 
 _WORK_WORDS = ("process", "job", "task", "message", "consum", "handl", "work")
 _RUNTIME_PREFIXES = ("go_", "jvm_", "nodejs_", "python_", "process_", "promhttp_", "dotnet_", "envoy_", "istio_")
 
 
-class Replica(Model):
+class ReplicaFigures(Model):
     name: str
     node: str
     cpu_class: str | None = None
@@ -37,7 +37,7 @@ class Explanation(Model):
     namespace: str
     monitor: str | None = None
     status: MonitorStatus | None = None
-    replicas: list[Replica]
+    replicas: list[ReplicaFigures]
     predicted_spread_percent: int | None = None
     duration_metrics: list[str] | None = None
     suggested_monitor: dict[str, Any] | None = None
@@ -73,7 +73,7 @@ class Explanation(Model):
         return yaml.safe_dump(self.suggested_monitor, sort_keys=False).rstrip()
 
 
-def with_predictions(replicas: Iterable[Replica]) -> list[Replica]:
+def with_predictions(replicas: Iterable[ReplicaFigures]) -> list[ReplicaFigures]:
     replicas = list(replicas)
     fastest = max((replica.node_speed or 0 for replica in replicas), default=0)
     return [
@@ -84,7 +84,7 @@ def with_predictions(replicas: Iterable[Replica]) -> list[Replica]:
     ]
 
 
-def in_reading_order(replicas: Sequence[Replica]) -> list[Replica]:
+def in_reading_order(replicas: Sequence[ReplicaFigures]) -> list[ReplicaFigures]:
     """By CPU class and node, with the fastest class first."""
     speed: dict[str | None, int] = {}
     for replica in replicas:
@@ -92,7 +92,7 @@ def in_reading_order(replicas: Sequence[Replica]) -> list[Replica]:
     return sorted(replicas, key=lambda each: (-speed[each.cpu_class], each.cpu_class or "", each.node, each.name))
 
 
-def duration_metrics(endpoints: Iterable[Endpoint]) -> list[tuple[str, Endpoint]]:
+def duration_metrics(endpoints: Iterable[HistogramEndpoint]) -> list[tuple[str, HistogramEndpoint]]:
     """The histograms that time the application's own work, likeliest first."""
     found = [
         (name, endpoint)
@@ -103,7 +103,7 @@ def duration_metrics(endpoints: Iterable[Endpoint]) -> list[tuple[str, Endpoint]
     return sorted(found, key=lambda each: (not any(word in each[0] for word in _WORK_WORDS), each[0]))
 
 
-def monitor_for(workload: Workload, metric: str, endpoint: Endpoint) -> dict[str, Any]:
+def monitor_for(workload: Workload, metric: str, endpoint: HistogramEndpoint) -> dict[str, Any]:
     path = {} if endpoint.path == "/metrics" else {"path": endpoint.path}
     return {
         "apiVersion": names.API_VERSION,

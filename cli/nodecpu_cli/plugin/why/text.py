@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from nodecpu_cli.output import bar, percent, printable, table
-from nodecpu_cli.plugin.why.explanation import Explanation, Replica
+from nodecpu_cli.plugin.why.explanation import Explanation, ReplicaFigures
 from nodecpu_cli.plugin.why.fix import Fix
 from nodecpu_core.formats import counted, duration, some
 
@@ -42,12 +42,12 @@ def headlines(found: Explanation) -> list[str]:
     return [line for line in (*lines, *found.problems, found.prediction) if line]
 
 
-def rows(found: Explanation, replicas: Sequence[Replica]) -> list[list[str]]:
+def rows(found: Explanation, replicas: Sequence[ReplicaFigures]) -> list[list[str]]:
     """A heading and a row for each replica. A class or node is named only where it changes."""
     in_seconds = any(replica.mean_seconds for replica in found.replicas)
     title = "TIME" if in_seconds else "SLOWDOWN" if found.timed else "PREDICTED"
 
-    def length(replica: Replica) -> float:
+    def length(replica: ReplicaFigures) -> float:
         gap = replica.slowdown_percent if found.timed else replica.predicted_slowdown_percent
         return (replica.mean_seconds or 0) if in_seconds else 0 if gap is None else 100 + gap
 
@@ -73,7 +73,7 @@ def rows(found: Explanation, replicas: Sequence[Replica]) -> list[list[str]]:
     return lines if found.status else [line[:-1] for line in lines]
 
 
-def _extremes(replicas: Sequence[Replica]) -> list[Replica]:
+def _extremes(replicas: Sequence[ReplicaFigures]) -> list[ReplicaFigures]:
     ranked = sorted(replicas, key=lambda r: (r.cause is not None, r.mean_seconds or 0, -(r.node_speed or 0)))
     kept = {replica.name for replica in ranked[: _MOST_REPLICAS // 4] + ranked[-3 * _MOST_REPLICAS // 4 :]}
     return [replica for replica in replicas if replica.name in kept]

@@ -2,23 +2,24 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from decimal import Decimal
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import msgspec
-from kubernetes.utils.quantity import parse_quantity
 
-from nodecpu_cli.plugin.matching import Object, selects, term_matches, tolerates
-from nodecpu_cli.plugin.workloads import Workload
 from nodecpu_core.kube.objects import Meta
+from nodecpu_core.placement.matching import Object, selects, term_matches, tolerates
+from nodecpu_core.placement.workload import Workload
+from nodecpu_core.quantities import parse_quantity
 from nodecpu_core.selector import LabelSelector
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
-PARALLEL_REQUESTS = 8
+NODES_AT_A_TIME = 8
 _HOSTNAME = "kubernetes.io/hostname"
+
+# Gives the pods on each of up to NODES_AT_A_TIME named nodes, in the same order.
+PodsOnNodes = Callable[[Sequence[str]], Iterable[Sequence[Object]]]
 
 
 class NodeSpec(msgspec.Struct):
@@ -81,15 +82,15 @@ def unchecked_constraints(workload: Workload) -> list[str]:
     return [name for name, present in found.items() if present]
 
 
-def has_room(workload: Workload, nodes: Sequence[Node], needed: int, pods_on: Callable[[str], list[Any]]) -> bool:
+def has_room(workload: Workload, nodes: Sequence[Node], needed: int, pods_on: PodsOnNodes) -> bool:
     """Reads the pods of only as many nodes as it takes."""
     usable = [(node, most) for node in nodes if admits(workload.pod_spec, node) and (most := slots(workload, node, []))]
     unread, found = sum(most for _, most in usable), 0
-    with ThreadPoolExecutor(PARALLEL_REQUESTS) as pool:
-        while usable and found < needed <= found + unread:
-            batch, usable = usable[:PARALLEL_REQUESTS], usable[PARALLEL_REQUESTS:]
-            found += sum(pool.map(lambda each: slots(workload, each[0], pods_on(each[0].metadata.name)), batch))
-            unread -= sum(most for _, most in batch)
+    while usable and found < needed <= found + unread:
+        batch, usable = usable[:NODES_AT_A_TIME], usable[NODES_AT_A_TIME:]
+        for (node, most), pods in zip(batch, pods_on([node.metadata.name for node, _ in batch]), strict=True):
+            found += slots(workload, node, pods)
+            unread -= most
     return found >= needed
 
 
@@ -142,8 +143,7 @@ def _host_ports(pod_spec: Object) -> set[int]:
 
 
 def _milli(quantity: str) -> int:
-    amount: Decimal = parse_quantity(quantity)
-    return math.ceil(amount * 1000)
+    return math.ceil(parse_quantity(quantity) * 1000)
 
 
 def _requests(pod_spec: Object) -> Counter[str]:

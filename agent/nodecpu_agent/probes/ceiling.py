@@ -1,7 +1,7 @@
 """Notices a kernel that states a clock which the chip never reaches, as some do for Alder Lake and Ryzen."""
 
 from nodecpu_agent.hardware.inventory import Inventory
-from nodecpu_agent.steady import TURBO_BUSY_SHARE
+from nodecpu_agent.probes.steady import TURBO_BUSY_SHARE
 from nodecpu_core.profile import may_be_overstated
 
 # The known faults overstate by a quarter or more. Favoured cores and noise explain less than this.

@@ -6,14 +6,14 @@ from typing import NamedTuple
 import psutil
 
 from nodecpu_agent import files
-from nodecpu_agent.ceiling import idle_ceiling_mhz
-from nodecpu_agent.current_speed import CurrentSpeed
 from nodecpu_agent.hardware import topology
 from nodecpu_agent.hardware.cpuinfo import CpuInfo, read_cpuinfo
 from nodecpu_agent.hardware.inventory import Inventory, read_inventory
-from nodecpu_agent.probes.prober import FIRST_SURVEY_SECONDS, Peaks, Prober, Round
+from nodecpu_agent.probes.ceiling import idle_ceiling_mhz
+from nodecpu_agent.probes.current_speed import CurrentSpeed
+from nodecpu_agent.probes.prober import FIRST_SURVEY_SECONDS, Peaks, Prober, ProbeRound
+from nodecpu_agent.probes.steady import SteadyPeaks, siblings_busy
 from nodecpu_agent.spec import Measured, build_spec, peaks_in
-from nodecpu_agent.steady import SteadyPeaks, siblings_busy
 from nodecpu_core.profile import Frequency, Pmu, ProfileSpec, bears_out
 from nodecpu_core.report import NodeSpeed
 
@@ -53,7 +53,7 @@ class Meter:
         self._boot_id = tree.boot_id()
         self._inventory = self._last_read = read_inventory(tree, info)
         self._current = CurrentSpeed(prober.benchmark)
-        self._rounds: list[Round] = []
+        self._rounds: list[ProbeRound] = []
         self._round_start = self._period_start = node_times()
         self._start_afresh()
         self.speed: NodeSpeed | None = None

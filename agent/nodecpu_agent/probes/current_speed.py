@@ -3,7 +3,7 @@
 import statistics
 from collections import deque
 
-from nodecpu_agent.probes.prober import Round, upper_decile
+from nodecpu_agent.probes.prober import ProbeRound, upper_decile
 from nodecpu_core.report import NodeSpeed
 
 _RECENT_ROUNDS = 6
@@ -19,13 +19,13 @@ class CurrentSpeed:
 
     def __init__(self, benchmark: str) -> None:
         self._benchmark = benchmark
-        self._recent: deque[Round] = deque(maxlen=_RECENT_ROUNDS)
+        self._recent: deque[ProbeRound] = deque(maxlen=_RECENT_ROUNDS)
         self._scores_per_mhz: deque[float] = deque(maxlen=_REMEMBERED_ROUNDS)
 
-    def add(self, latest: Round, *, siblings_busy: bool, ramped_mhz: float | None) -> NodeSpeed:
+    def add(self, latest: ProbeRound, *, siblings_busy: bool, ramped_mhz: float | None) -> NodeSpeed:
         """`ramped_mhz` is the clock under lasting work, where a governor keeps idle CPUs slower than that."""
         if ramped_mhz and latest.mhz and latest.mhz < ramped_mhz:
-            latest = Round(ramped_mhz, latest.score * ramped_mhz / latest.mhz)
+            latest = ProbeRound(ramped_mhz, latest.score * ramped_mhz / latest.mhz)
         self._recent.append(latest)
         score_per_mhz = latest.score / (latest.mhz or 1)
         if siblings_busy and self._scores_per_mhz:  # the node's own load never wears the memory down

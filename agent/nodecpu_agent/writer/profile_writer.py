@@ -7,16 +7,18 @@ import threading
 import time
 from typing import NoReturn
 
-from kubernetes.utils.quantity import parse_quantity
 from pydantic import ValidationError
 
-from nodecpu_agent.cluster.api import CALL_SECONDS, Api, ApiError, Json, Retry
-from nodecpu_agent.cluster.watch import NODES, PROFILES, Sighting, Watch
 from nodecpu_agent.hardware.machine import named_by_node
-from nodecpu_agent.meter import Meter
+from nodecpu_agent.probes.meter import Meter
 from nodecpu_agent.progress import Progress
+from nodecpu_agent.writer.follower import ObjectFollower, SeenObject
+from nodecpu_agent.writer.light_client import CALL_SECONDS, CallError, Json, LightClient
+from nodecpu_agent.writer.retry import RetryPacer
+from nodecpu_core.api_paths import NODES, PROFILES
 from nodecpu_core.model import Metadata, OwnerReference
 from nodecpu_core.profile import NodeCpuProfile, ProfileSpec
+from nodecpu_core.quantities import parse_quantity
 
 log = logging.getLogger(__name__)
 
@@ -39,17 +41,17 @@ def _our_part(profile: Json | None) -> object:
     return profile and (profile["metadata"].get("ownerReferences"), profile.get("spec"))
 
 
-class Publisher:
-    def __init__(self, api: Api, node_name: str, progress: Progress) -> None:
+class ProfileWriter:
+    def __init__(self, api: LightClient, node_name: str, progress: Progress) -> None:
         self._api, self._node_name, self._progress = api, node_name, progress
         self.changed = threading.Event()
-        self.node = Watch(api, NODES, node_name, self.changed, progress)
-        self.profile = Watch(api, PROFILES, node_name, self.changed, progress)
-        self.retry = Retry("write the profile")
+        self.node = ObjectFollower(api, NODES, node_name, self.changed, progress)
+        self.profile = ObjectFollower(api, PROFILES, node_name, self.changed, progress)
+        self.retry = RetryPacer("write the profile")
         self.published = False
         self.writes = 0
         self._node_missing = False
-        self._written_over: Sighting | None = None
+        self._written_over: SeenObject | None = None
         self._sent: Json | None = None
         self._stored: Json | None = None
         self._written_at = -float("inf")
@@ -62,18 +64,18 @@ class Publisher:
         quantity = status.get("allocatable", {}).get("cpu") or status.get("capacity", {}).get("cpu")
         return float(parse_quantity(quantity)) if quantity else None
 
-    def _write(self, wanted: Json, sighting: Sighting) -> None:
+    def _write(self, wanted: Json, seen: SeenObject) -> None:
         query = {"fieldManager": "nodecpu-agent"}
-        if sighting.found is None:
+        if seen.found is None:
             self._stored = self._api.call("POST", PROFILES, query, wanted)
         else:
             # Replacing whole fields drops facts that no longer hold, and cannot conflict with a status write.
             parts = {"/spec": wanted["spec"], "/metadata/ownerReferences": wanted["metadata"]["ownerReferences"]}
             patch = [{"op": "add", "path": path, "value": value} for path, value in parts.items()]
             self._stored = self._api.call("PATCH", f"{PROFILES}/{self._node_name}", query, patch)
-        self._sent, self._written_over = wanted, sighting
+        self._sent, self._written_over = wanted, seen
         self.writes += 1
-        log.info("%s the profile of %s", "updated" if sighting.found else "created", self._node_name)
+        log.info("%s the profile of %s", "updated" if seen.found else "created", self._node_name)
 
     def _slow_down(self) -> None:
         """Widen the gap between writes while something keeps undoing them, such as a second agent."""
@@ -107,13 +109,13 @@ class Publisher:
 
     def run(self, meter: Meter) -> NoReturn:
         while True:
-            self._progress.expect("publisher", 2 * CALL_SECONDS + _MAX_GAP_SECONDS + _IDLE_SECONDS)
+            self._progress.expect("profile writer", 2 * CALL_SECONDS + _MAX_GAP_SECONDS + _IDLE_SECONDS)
             self.changed.clear()
             try:
                 self._reconcile(meter)
-            except ApiError as error:
+            except CallError as error:
                 pause_seconds = self.retry.pause_seconds(error)
-                self._progress.expect("publisher", pause_seconds)
+                self._progress.expect("profile writer", pause_seconds)
                 time.sleep(pause_seconds)
             else:
                 self.retry.succeeded()

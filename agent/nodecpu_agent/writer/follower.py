@@ -5,33 +5,32 @@ import threading
 import time
 from typing import NamedTuple, NoReturn
 
-from nodecpu_agent.cluster.api import CALL_SECONDS, SILENCE_SECONDS, Api, ApiError, Json, Retry
 from nodecpu_agent.progress import Progress
+from nodecpu_agent.writer.light_client import CALL_SECONDS, SILENCE_SECONDS, CallError, Json, LightClient
+from nodecpu_agent.writer.retry import RetryPacer
 from nodecpu_core import names
+from nodecpu_core.api_paths import PROFILES
 from nodecpu_core.daemon import give_up, missing_crd
-
-NODES = "/api/v1/nodes"
-PROFILES = f"/apis/{names.API_VERSION}/{names.PROFILES}"
 
 _SOUND_AFTER_SECONDS = 5
 
 
-class Sighting(NamedTuple):
+class SeenObject(NamedTuple):
     """What the API server last said. Every list and event makes a new one."""
 
     found: Json | None
 
 
-class Watch:
-    def __init__(self, api: Api, path: str, name: str, changed: threading.Event, progress: Progress) -> None:
+class ObjectFollower:
+    def __init__(self, api: LightClient, path: str, name: str, changed: threading.Event, progress: Progress) -> None:
         self._api, self._path, self._changed, self._progress = api, path, changed, progress
         self._selector = {"fieldSelector": f"metadata.name={name}"}
         self.name = f"watch {path.rpartition('/')[2]}"
-        self.retry = Retry(self.name)
-        self.latest: Sighting | None = None
+        self.retry = RetryPacer(self.name)
+        self.latest: SeenObject | None = None
 
     def _saw(self, found: Json | None) -> None:
-        self.latest = Sighting(found)
+        self.latest = SeenObject(found)
         self._changed.set()
 
     def _list(self) -> str:
@@ -49,13 +48,13 @@ class Watch:
             self._progress.expect(self.name, SILENCE_SECONDS)
             kind, found = event["type"], event["object"]
             if kind == "ERROR":
-                raise ApiError(f"{found.get('code')}: {found.get('message')}", found.get("code", 0))
+                raise CallError(f"{found.get('code')}: {found.get('message')}", found.get("code", 0))
             version = found["metadata"]["resourceVersion"]
             if kind != "BOOKMARK":
                 self._saw(None if kind == "DELETED" else found)
             self.retry.succeeded()
         if time.monotonic() - started < _SOUND_AFTER_SECONDS:
-            raise ApiError("the watch ended at once")
+            raise CallError("the watch ended at once")
         self.retry.succeeded()
         return version
 
@@ -66,7 +65,7 @@ class Watch:
                 version = self._list()
                 while True:
                     version = self._follow(version)
-            except ApiError as error:
+            except CallError as error:
                 if error.status == 404 and self._path == PROFILES and self.latest is None:
                     give_up(missing_crd(names.PROFILES))
                 pause_seconds = self.retry.pause_seconds(error)

@@ -14,7 +14,7 @@ TURBO_BUSY_SHARE = 0.1
 _SIBLINGS_BUSY_SHARE = 0.5
 
 
-class _Figure:
+class _SteadyFigure:
     def __init__(self, value: float | None) -> None:
         self.value = value
         self._readings: deque[float] = deque(maxlen=_FALL_PERIODS)
@@ -44,8 +44,8 @@ class SteadyPeaks:
     """Takes the best readings of each period, and gives the peaks to publish."""
 
     def __init__(self, start: Peaks) -> None:
-        self._clocks = [_Figure(mhz) for mhz in start.mhz]
-        self._score = _Figure(start.score)
+        self._clocks = [_SteadyFigure(mhz) for mhz in start.mhz]
+        self._score = _SteadyFigure(start.score)
 
     @property
     def peaks(self) -> Peaks:

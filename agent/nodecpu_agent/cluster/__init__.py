@@ -1,1 +1,0 @@
-"""The agent's dealings with the API server."""
