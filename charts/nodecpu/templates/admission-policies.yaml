@@ -49,6 +49,29 @@ spec:
     - name: old_{{ . }}
       expression: oldObject.metadata.?{{ . }}.orValue({})
     {{- end }}
+    - name: managers
+      expression: dyn(object.metadata).?managedFields.orValue([])
+    - name: old_managers
+      expression: dyn(oldObject.metadata).?managedFields.orValue([])
+    {{- /* The entries on one side that own something, our keys aside, which the same manager lacks on the other. */}}
+    {{- range list (list "erased" "old_managers" "managers") (list "forged" "managers" "old_managers") }}
+    - name: {{ index . 0 }}
+      expression: >-
+        variables.{{ index . 1 }}.filter(entry, !(entry in variables.{{ index . 2 }}) &&
+        !(variables.{{ index . 2 }}.filter(other,
+        ['manager', 'operation', 'subresource', 'apiVersion'].all(k, other[?k] == entry[?k])) + [dyn({})]).exists(other,
+        entry.?fieldsV1.orValue({}).all(top, top != 'f:metadata' ? other.?fieldsV1[?top] == entry.fieldsV1[?top] :
+        entry.fieldsV1[top].all(field, !(field in ['f:labels', 'f:annotations']) ?
+        other.?fieldsV1[?top][?field] == entry.fieldsV1[top][?field] :
+        entry.fieldsV1[top][field].all(k, k == '.' || k.startsWith('f:nodecpu.dev/') ||
+        other.?fieldsV1[?top][?field][?k].hasValue())))))
+    {{- end }}
+    {{- /* When an eleventh manager updates an object, the API server itself merges the two oldest entries. */}}
+    - name: oldest_merged
+      expression: >-
+        variables.old_managers.filter(entry, entry.operation == 'Update').size() >= 10 &&
+        variables.erased.size() <= 2 && variables.erased.all(entry, entry.operation == 'Update') &&
+        variables.forged.map(entry, entry.manager + ' ' + entry.operation) == ['ancient-changes Update']
   validations:
     {{- range list "labels" "annotations" }}
     - expression: >-
@@ -60,10 +83,13 @@ spec:
     {{- end }}
     - expression: >-
         object.spec == oldObject.spec &&
-        object.metadata.?finalizers == oldObject.metadata.?finalizers &&
-        object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
-        object.metadata.?generateName == oldObject.metadata.?generateName
+        [dyn(object.metadata), dyn(oldObject.metadata)].all(side, side.all(k,
+        k in ['labels', 'annotations', 'managedFields', 'resourceVersion'] ||
+        dyn(object.metadata)[?k] == dyn(oldObject.metadata)[?k]))
       message: the operator may change nothing but labels and annotations
+      reason: Forbidden
+    - expression: variables.erased.size() + variables.forged.size() == 0 || variables.oldest_merged
+      message: the operator may change managedFields only for labels and annotations that start with nodecpu.dev/
       reason: Forbidden
 {{- range list "agent" "operator" }}
 ---

@@ -88,11 +88,80 @@ def test_the_operator_changes_nothing_else(cluster, api, target):
         {"metadata": {"annotations": {"note": "changed"}}},
         {"metadata": {"annotations": None}},
         {"metadata": {"finalizers": ["nodecpu.dev/hold"]}},
+        {"metadata": {"generateName": "other-"}},
         {"spec": spec},
     ):
         with pytest.raises(ApiError, match="the operator may change"):
             operator.patch(path, change)
     assert api.get(path) == before
+
+
+def managers(resource):
+    return {entry["manager"] for entry in resource["metadata"]["managedFields"]}
+
+
+def test_the_operator_neither_erases_nor_forges_who_owns_a_field(cluster, api, target):
+    operator, (path, _) = Client(cluster.operator_kubeconfig()), target
+    notes = {"annotations": {"note": "kept", "other": "kept"}, "finalizers": ["example.com/hold"]}
+    api.patch(path, {"metadata": notes}, fieldManager="team")
+    before = api.get(path)
+    entries = before["metadata"]["managedFields"]
+    (team,) = (entry for entry in entries if entry["manager"] == "team")
+    rest, owned = [entry for entry in entries if entry is not team], team["fieldsV1"]["f:metadata"]
+    try:
+        for replaced in (
+            [{}],
+            rest,
+            [team],
+            [*rest, team | {"manager": "renamed"}],
+            [*rest, team | {"manager": "ancient-changes"}],
+            [*rest, team | {"operation": "Apply"}],
+            [*rest, team | {"fieldsV1": {"f:metadata": owned | {"f:annotations": {"f:note": {}}}}}],
+            [*rest, team | {"fieldsV1": {"f:metadata": {"f:annotations": owned["f:annotations"]}}}],
+            [*rest, team | {"fieldsV1": {"f:metadata": owned | {"f:labels": {"f:team": {}}}}}],
+            [*entries, team | {"manager": "forged", "fieldsV1": {"f:spec": {"f:nodeName": {}}}}],
+        ):
+            for labels in ({}, OURS):
+                with pytest.raises(ApiError, match="the operator may change managedFields only"):
+                    operator.patch(path, {"metadata": {"managedFields": replaced, "labels": labels}})
+        assert api.get(path) == before
+    finally:
+        api.patch(path, {"metadata": {"finalizers": None}})
+
+
+@pytest.mark.parametrize("value", ["zen3-3200", None])
+@pytest.mark.parametrize("others", [{}, {"theirs": "kept"}])
+def test_the_operator_takes_its_keys_over_from_another_manager(cluster, api, target, others, value):
+    operator, (path, _) = Client(cluster.operator_kubeconfig()), target
+    stale = {names.CPU_CLASS: "stale"} | others
+    api.patch(path, {"metadata": {"labels": stale, "annotations": stale}}, fieldManager="by-hand")
+
+    ours = {names.CPU_CLASS: value}
+    after = operator.patch(path, {"metadata": {"labels": ours, "annotations": ours}}, fieldManager="operator")
+
+    assert api.labels(path).get(names.CPU_CLASS) == value
+    assert ("operator" in managers(after)) == bool(value)
+    assert "by-hand" in managers(after) or not others
+
+
+def test_the_operator_writes_to_an_object_with_very_many_managers_and_labels(cluster, api, target):
+    operator, (path, _) = Client(cluster.operator_kubeconfig()), target
+    for number in range(12):
+        labels = {f"app-{number}-{key}": "x" for key in range(100)}
+        api.patch(path, {"metadata": {"labels": labels}}, fieldManager=f"app-{number}")
+
+    after = operator.patch(path, {"metadata": {"labels": OURS}}, fieldManager="operator")
+
+    assert {"ancient-changes", "operator"} <= managers(after)
+    with pytest.raises(ApiError, match="the operator may change managedFields only"):
+        operator.patch(path, {"metadata": {"managedFields": [{}]}})
+
+
+def test_the_operator_writes_to_an_object_without_managed_fields(cluster, api, target):
+    operator, (path, _) = Client(cluster.operator_kubeconfig()), target
+    assert "managedFields" not in api.patch(path, {"metadata": {"managedFields": [{}]}})["metadata"]
+    operator.patch(path, {"metadata": {"labels": OURS}})
+    assert api.labels(path) == OURS
 
 
 def test_deleting_a_node_still_removes_its_profile(cluster, api, controller_manager):
