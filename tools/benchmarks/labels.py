@@ -1,17 +1,37 @@
 """Labelling a fleet from cold, set against a bare loop of patches in the same run."""
 
 import argparse
+import re
 import time
+from collections.abc import Sequence
 from statistics import median
 
 from nodecpu_core import names
 from tools.benchmarks import plugin
-from tools.benchmarks.scale import cpu_seconds, make_fleet, node_name, peak_mib, print_columns, send_all
+from tools.benchmarks.scale import cpu_seconds, fresh_cluster, make_fleet, node_name, peak_mib, print_columns, send_all
 from tools.harness.client import NODES, PROFILES
 from tools.harness.control_plane import ControlPlane
 from tools.harness.installation import OPERATOR_USER, Installation
 from tools.harness.processes import announce
 from tools.harness.waiting import eventually
+
+SIZES = (500, 5000)
+
+
+def wait_for_patches(plane: ControlPlane, collection: str, count: int, audit_offset: int) -> None:
+    """Follows the audit log, which costs the API server nothing, until that many objects have been patched."""
+    pattern, patched = re.compile(f'"requestURI":"{collection}/([^/?"]+)[^"]*","verb":"patch"'.encode()), set()
+    with (plane.folder / "audit.jsonl").open("rb") as log:
+        log.seek(audit_offset)
+        unfinished = b""
+
+        def all_patched() -> bool:
+            nonlocal unfinished
+            lines, _, unfinished = (unfinished + log.read()).rpartition(b"\n")
+            patched.update(pattern.findall(lines))
+            return len(patched) >= count
+
+        eventually(all_patched, 600, interval=0.05, what=f"{count} patches under {collection}")
 
 
 def measure(cluster: Installation, size: int) -> dict[str, str]:
@@ -24,13 +44,12 @@ def measure(cluster: Installation, size: int) -> dict[str, str]:
 
     announce("Labelling them")
     plane.forget_requests()
-    started = time.monotonic()
+    audit_offset, started = (plane.folder / "audit.jsonl").stat().st_size, time.monotonic()
     operator = cluster.start_operator(wait=False)
-    # Listing them all would slow the API server, so that waits until the last in the operator's order is done.
-    eventually(lambda: api.labels(f"{NODES}/{everyone[-1]}"), 600)
+    wait_for_patches(plane, NODES, size, audit_offset)
     eventually(lambda: not api.items(NODES, labelSelector=f"!{names.CPU_CLASS}", resourceVersion=0), 600)
     cold, cold_cpu = time.monotonic() - started, cpu_seconds(operator)
-    eventually(lambda: "status" in api.get(f"{PROFILES}/{everyone[-1]}"), 600)
+    wait_for_patches(plane, PROFILES, size, audit_offset)
     ready = time.monotonic() - started
     eventually(lambda: "\nnodecpu_operator_label_backlog 0.0" in operator.get("/metrics").text, interval=1)
     node_writes = sum(write.resource == "nodes" for write in plane.writes(OPERATOR_USER))
@@ -58,7 +77,7 @@ def measure(cluster: Installation, size: int) -> dict[str, str]:
     return {
         "Bare loop of patches": f"{bare:.1f} s",
         "All labelled, from the process's start": f"{cold:.1f} s",
-        "... against the bare loop (target at 5,000: 3x)": f"{cold / bare:.2f}x",
+        "... against the bare loop (target at 5,000: 2x)": f"{cold / bare:.2f}x",
         "... the operator's CPU time": f"{cold_cpu:.1f} s",
         "All profiles Ready": f"{ready:.1f} s",
         "Peak memory, with /metrics read (target: 135 MiB)": f"{max(memory, peak_mib(restarted))} MiB",
@@ -70,19 +89,15 @@ def measure(cluster: Installation, size: int) -> dict[str, str]:
     } | plugin.time_commands(api, restarted, [["nodes"], ["nodes", "-o", "json"]])
 
 
-def main(sizes=(500, 5000)) -> None:
+def main(sizes: Sequence[int] = SIZES) -> None:
     columns = {}
     for size in sizes:
-        with ControlPlane() as plane:
-            cluster = Installation(plane)
-            try:
-                columns[f"{size:,} nodes"] = measure(cluster, size)
-            finally:
-                cluster.stop_processes()
+        with fresh_cluster() as cluster:
+            columns[f"{size:,} nodes"] = measure(cluster, size)
     print_columns("Labels", columns)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sizes", type=int, nargs="*", default=[500, 5000], help="numbers of nodes")
+    parser.add_argument("sizes", type=int, nargs="*", default=SIZES, help="numbers of nodes")
     main(parser.parse_args().sizes)

@@ -5,20 +5,31 @@ import json
 import random
 import re
 import ssl
-import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import aiohttp
 import psutil
 
-from tools.harness.client import NODES, PROFILES, Object, pods
+from tools.harness.client import NODES, PROFILES, Object
 from tools.harness.control_plane import ControlPlane
+from tools.harness.installation import Installation
 from tools.harness.objects import profile_for
 from tools.harness.processes import Process
 from tools.harness.simulated_fleet import CPUS, spec_of
 
 AT_A_TIME = 8
+
+
+@contextmanager
+def fresh_cluster(kind: type[Installation] = Installation, *, audit: bool = True) -> Iterator[Installation]:
+    with ControlPlane(audit=audit) as plane:
+        cluster = kind(plane)
+        try:
+            yield cluster
+        finally:
+            cluster.stop_processes()
 
 
 def send_all(plane: ControlPlane, method: str, requests: Iterable[tuple[str, Object]], keep=lambda reply: None) -> list:
@@ -80,37 +91,6 @@ def make_fleet(plane: ControlPlane, size: int) -> None:
 
     nodes = send_all(plane, "POST", ((NODES, _node(number)) for number in range(size)), json.loads)
     send_all(plane, "POST", ((PROFILES, profile(number, node)) for number, node in enumerate(nodes)))
-
-
-def make_pods(plane: ControlPlane, wanted: list[tuple[str, str, str, dict[str, str], str]], port: int) -> list[str]:
-    """Running pods, from (namespace, name, node, labels, address). Returns their UIDs."""
-    container = {
-        "name": "main",
-        "image": "none",
-        "ports": [{"name": "http", "containerPort": port}],
-        "env": [{"name": f"SETTING_{n}", "value": "x" * 30} for n in range(15)],
-        "resources": {"requests": {"cpu": "100m", "memory": "128Mi"}},
-    }
-    started = time.strftime("%FT%TZ", time.gmtime(time.time() - 3600))
-    state = {"name": "main", "image": "none", "imageID": "", "ready": True, "restartCount": 0}
-    state["state"] = {"running": {"startedAt": started}}
-    bodies = (
-        (
-            pods(namespace),
-            {"metadata": {"name": name, "labels": labels}, "spec": {"nodeName": node, "containers": [container]}},
-        )
-        for namespace, name, node, labels, _ in wanted
-    )
-    uids = send_all(plane, "POST", bodies, lambda reply: json.loads(reply)["metadata"]["uid"])
-    statuses = (
-        (
-            f"{pods(namespace)}/{name}/status",
-            {"status": {"phase": "Running", "podIP": ip, "containerStatuses": [state]}},
-        )
-        for namespace, name, _, _, ip in wanted
-    )
-    send_all(plane, "PATCH", statuses)
-    return uids
 
 
 def peak_mib(process: Process) -> int:

@@ -18,6 +18,11 @@ _TOKEN_SOURCES = [
     {"serviceAccountToken": {"expirationSeconds": 3607, "path": "token"}},
     {"configMap": {"name": "kube-root-ca.crt", "items": [{"key": "ca.crt", "path": "ca.crt"}]}},
 ]
+# Admission adds these on any update that finds them missing, which would turn a patch of labels into one of the spec.
+_TOLERATIONS = [
+    {"key": f"node.kubernetes.io/{taint}", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300}
+    for taint in ("not-ready", "unreachable")
+]
 _SETTINGS = [{"name": f"SETTING_{number}", "value": f"a-value-of-ordinary-length-{number}"} for number in range(6)]
 _RESOURCES = {"requests": {"cpu": "1", "memory": "256Mi"}, "limits": {"memory": "512Mi"}}
 
@@ -124,6 +129,7 @@ def pod_object(plan: PodPlan, port: int = 8080) -> Object:
         "spec": {
             "nodeName": plan.node,
             "serviceAccountName": "default",
+            "tolerations": _TOLERATIONS,
             "containers": containers,
             "volumes": [{"name": _TOKEN_MOUNT["name"], "projected": {"sources": _TOKEN_SOURCES}}],
         },
