@@ -29,6 +29,7 @@ class FaultProxy(BackgroundServer):
         self.retry_after_seconds = 2
         self.seen: list[tuple[float, str, str]] = []
         self._watches: set[asyncio.BaseTransport] = set()
+        self._silenced: set[asyncio.BaseTransport] = set()
 
     @property
     def url(self) -> str:
@@ -42,6 +43,10 @@ class FaultProxy(BackgroundServer):
     def drop_watches(self) -> None:
         for transport in list(self._watches):
             self.loop.call_soon_threadsafe(transport.abort)
+
+    def silence_watches(self) -> None:
+        """The watches that are open stay open, and neither deliver anything more nor end."""
+        self._silenced = set(self._watches)
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
         self.seen.append((time.monotonic(), request.method, request.path))
@@ -75,5 +80,11 @@ class FaultProxy(BackgroundServer):
             response.content_type = reply.content_type
             await response.prepare(request)
             async for chunk in reply.content.iter_any():
+                await self._hang_if_silenced(request)
                 await response.write(chunk)
+        await self._hang_if_silenced(request)
         return response
+
+    async def _hang_if_silenced(self, request: web.BaseRequest) -> None:
+        if request.transport in self._silenced:
+            await asyncio.Event().wait()
