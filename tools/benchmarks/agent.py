@@ -1,4 +1,4 @@
-"""The agent's memory, CPU and writes with default settings, against a real API server.
+"""The agent's memory, CPU and writes with default settings and a service account, against a real API server.
 
 Each minute, every pod is pulled once (five to a request), /metrics is scraped, and the health checks run at a
 kubelet's pace. Both sizes run side by side for one whole period of the agent's slowest chore. Ten pods of each
@@ -14,12 +14,13 @@ from pathlib import Path
 
 import psutil
 
-from nodecpu_agent.steady import PERIOD_SECONDS
+from nodecpu_agent.probes.steady import PERIOD_SECONDS
 from nodecpu_core.report import REPORT_PATH
 from tools.generators.machines import cgroup, write
 from tools.harness.client import NODES
 from tools.harness.control_plane import ControlPlane
-from tools.harness.installation import AGENT_USER, Installation
+from tools.harness.in_pod import MountedAccount
+from tools.harness.installation import AGENT_USER, Daemon, Installation
 from tools.harness.pod_cgroups import WRITABLE, pod_cgroups
 from tools.harness.processes import announce, run
 
@@ -45,6 +46,14 @@ def make_pods(stack: ExitStack, cluster: Installation, count: int) -> tuple[Path
     return root, uids
 
 
+def start_as_in_pod(cluster: Installation, node: str, cgroup_root: Path, pmu_file: Path) -> Daemon:
+    cluster.add_node(node)
+    account = MountedAccount(cluster, node, cluster.plane.folder / node)
+    return cluster.start_agent(
+        node, f"--cgroup-root={cgroup_root}", f"--pmu-file={pmu_file}", env=account.environment()
+    )
+
+
 def peak_mib(pid: int) -> float:
     status = dict(row.split(":") for row in Path(f"/proc/{pid}/status").read_text().splitlines())
     return int(status["VmHWM"].split()[0]) / 1024
@@ -54,7 +63,7 @@ def cpu_seconds(pid: int) -> float:
     return sum(psutil.Process(pid).cpu_times()[:2])
 
 
-def ask(agent, uids: list[str], second: int) -> None:
+def ask(agent: Daemon, uids: list[str], second: int) -> None:
     if second % 10 == 0:
         for path in ("/healthz", "/readyz"):
             agent.get(path).raise_for_status()
@@ -72,10 +81,7 @@ def main() -> None:
         run(sys.executable, "-m", "nodecpu_agent.pmu", pmu_file)
         pods = {size: make_pods(stack, cluster, size) for size in SIZES}
         stack.callback(cluster.stop_processes)
-        agents = {
-            size: cluster.start_agent(f"node-{size}", f"--cgroup-root={root}", f"--pmu-file={pmu_file}")
-            for size, (root, _) in pods.items()
-        }
+        agents = {size: start_as_in_pod(cluster, f"node-{size}", root, pmu_file) for size, (root, _) in pods.items()}
         announce(f"Watching the agents for {PERIOD_SECONDS} s")
         time.sleep(SETTLE_SECONDS)
         plane.forget_requests()

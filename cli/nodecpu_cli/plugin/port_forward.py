@@ -20,8 +20,8 @@ def forward_to_operator(access: ApiAccess, namespace: str, pod: str, port: int) 
         key_file=access.key_file,
         tls_server_name=access.tls_server_name,
         verify_ssl=access.verify_tls,
-        # Without all three, the library would choose a proxy from the environment by rules of its own.
-        proxy=access.proxy or "",
+        # Given no proxy, the library takes HTTPS_PROXY by rules of its own. To go direct, name one and exempt all.
+        proxy=access.proxy or access.server,
         no_proxy="" if access.proxy else "*",
         proxy_headers={"proxy-authorization": proxy_login(access.proxy)},
     )
