@@ -2,6 +2,7 @@
 
 import time
 
+from nodecpu_core.placement.matching import selects
 from nodecpu_core.selector import LabelSelector
 from nodecpu_operator.runtime.cpu_allowance import CpuAllowance
 from nodecpu_operator.runtime.pods.cache import NamespacePods
@@ -35,7 +36,7 @@ class Selection:
         likely = [each for each in namespace.templates.values() if self._telltale in each.label_lines]
         while True:
             batch, likely[-_TEMPLATES_AT_A_TIME:] = likely[-_TEMPLATES_AT_A_TIME:], []
-            matching.update(each for each in batch if self._selector.selects(each.labels))
+            matching.update(each for each in batch if selects(self._selector, each.labels))
             self._cpu.charge(time.thread_time() - started)
             if not likely:
                 return matching
