@@ -139,6 +139,7 @@ rules:
   - pods
   verbs:
   - list
+  - watch
   - patch
 - apiGroups:
   - ''
@@ -506,6 +507,7 @@ spec:
         - nodecpu-operator
         args:
         - --namespace=$(POD_NAMESPACE)
+        - --window=60s
         - --listen=:8080
         - --log-level=info
         - --log-format=text
@@ -628,6 +630,26 @@ spec:
     expression: object.metadata.?annotations.orValue({})
   - name: old_annotations
     expression: oldObject.metadata.?annotations.orValue({})
+  - name: managers
+    expression: dyn(object.metadata).?managedFields.orValue([])
+  - name: old_managers
+    expression: dyn(oldObject.metadata).?managedFields.orValue([])
+  - name: erased
+    expression: 'variables.old_managers.filter(entry, !(entry in variables.managers) && !(variables.managers.filter(other,
+      [''manager'', ''operation'', ''subresource'', ''apiVersion''].all(k, other[?k] == entry[?k])) + [dyn({})]).exists(other,
+      entry.?fieldsV1.orValue({}).all(top, top != ''f:metadata'' ? other.?fieldsV1[?top] == entry.fieldsV1[?top] : entry.fieldsV1[top].all(field,
+      !(field in [''f:labels'', ''f:annotations'']) ? other.?fieldsV1[?top][?field] == entry.fieldsV1[top][?field] : entry.fieldsV1[top][field].all(k,
+      k == ''.'' || k.startsWith(''f:nodecpu.dev/'') || other.?fieldsV1[?top][?field][?k].hasValue())))))'
+  - name: forged
+    expression: 'variables.managers.filter(entry, !(entry in variables.old_managers) && !(variables.old_managers.filter(other,
+      [''manager'', ''operation'', ''subresource'', ''apiVersion''].all(k, other[?k] == entry[?k])) + [dyn({})]).exists(other,
+      entry.?fieldsV1.orValue({}).all(top, top != ''f:metadata'' ? other.?fieldsV1[?top] == entry.fieldsV1[?top] : entry.fieldsV1[top].all(field,
+      !(field in [''f:labels'', ''f:annotations'']) ? other.?fieldsV1[?top][?field] == entry.fieldsV1[top][?field] : entry.fieldsV1[top][field].all(k,
+      k == ''.'' || k.startsWith(''f:nodecpu.dev/'') || other.?fieldsV1[?top][?field][?k].hasValue())))))'
+  - name: oldest_merged
+    expression: variables.old_managers.filter(entry, entry.operation == 'Update').size() >= 10 && variables.erased.size()
+      <= 2 && variables.erased.all(entry, entry.operation == 'Update') && variables.forged.map(entry, entry.manager + ' '
+      + entry.operation) == ['ancient-changes Update']
   validations:
   - expression: variables.labels.all(k, k.startsWith('nodecpu.dev/') || k in variables.old_labels) && variables.old_labels.all(k,
       k.startsWith('nodecpu.dev/') || (k in variables.labels && variables.labels[k] == variables.old_labels[k]))
@@ -637,9 +659,12 @@ spec:
       k.startsWith('nodecpu.dev/') || (k in variables.annotations && variables.annotations[k] == variables.old_annotations[k]))
     message: the operator may change only annotations that start with nodecpu.dev/
     reason: Forbidden
-  - expression: object.spec == oldObject.spec && object.metadata.?finalizers == oldObject.metadata.?finalizers && object.metadata.?ownerReferences
-      == oldObject.metadata.?ownerReferences && object.metadata.?generateName == oldObject.metadata.?generateName
+  - expression: object.spec == oldObject.spec && [dyn(object.metadata), dyn(oldObject.metadata)].all(side, side.all(k, k in
+      ['labels', 'annotations', 'managedFields', 'resourceVersion'] || dyn(object.metadata)[?k] == dyn(oldObject.metadata)[?k]))
     message: the operator may change nothing but labels and annotations
+    reason: Forbidden
+  - expression: variables.erased.size() + variables.forged.size() == 0 || variables.oldest_merged
+    message: the operator may change managedFields only for labels and annotations that start with nodecpu.dev/
     reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -35,6 +35,9 @@ spec:
           command: [nodecpu-operator]
           args:
             - --namespace=$(POD_NAMESPACE)
+            {{- with $operator.window }}
+            - --window={{ . }}
+            {{- end }}
             {{- range $flag, $value := pick $prometheus "url" "username" "namespaceLabel" }}
             {{- if and $value $prometheus.url }}
             - {{ printf "--prometheus-%s=%s" (kebabcase $flag) $value | replace "$" "$$" | quote }}

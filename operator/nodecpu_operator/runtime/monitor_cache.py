@@ -5,7 +5,7 @@ from typing import Literal
 import msgspec
 from pydantic import ValidationError
 
-from nodecpu_core.kube.objects import MONITORS, ObjectFacts, key_of
+from nodecpu_core.kube.objects import MONITORS, Meta, ObjectFacts, key_of
 from nodecpu_core.verdict import MonitorStatus
 from nodecpu_operator.runtime.budget import MIB, Budget
 from nodecpu_operator.runtime.object_cache import ObjectCache
@@ -32,14 +32,7 @@ class MonitorFacts(ObjectFacts, frozen=True, kw_only=True):
 
 
 class _StoredMonitor(msgspec.Struct):
-    class Metadata(msgspec.Struct, rename="camel"):
-        namespace: str
-        name: str
-        uid: str
-        resource_version: str
-        generation: int
-
-    metadata: Metadata
+    metadata: Meta
     spec: msgspec.Raw = msgspec.Raw(b"null")
     status: msgspec.Raw = msgspec.Raw(b"null")
 

@@ -9,6 +9,7 @@ from typing import Protocol
 import msgspec
 
 from nodecpu_core.kube.client import WATCH_GRACE_SECONDS, ApiError, KubeClient, jittered
+from nodecpu_core.kube.objects import ListMeta
 from nodecpu_operator.runtime.repeat_log import RepeatLog
 
 log = logging.getLogger(__name__)
@@ -59,10 +60,9 @@ class WatchHealth:
 
 
 class _Versioned(msgspec.Struct):
-    class Metadata(msgspec.Struct, rename="camel"):
-        resource_version: str
+    """Of an object's metadata, this decodes only the version."""
 
-    metadata: Metadata
+    metadata: ListMeta
 
 
 class Watch:
