@@ -60,7 +60,9 @@ def wait_until_judging(operator: Daemon, population: Population, window_seconds:
     """Returns after how many windows the slow pods had their findings."""
     time.sleep(LEAST_SETTLING_WINDOWS * window_seconds)
     for windows in range(LEAST_SETTLING_WINDOWS, MOST_SETTLING_WINDOWS):
-        if MetricsPage(operator).total("nodecpu_monitor_findings") >= len(population.slow):
+        findings = MetricsPage(operator).total("nodecpu_monitor_findings")
+        announce(f"  {findings:g} of {len(population.slow)} after {windows} windows")
+        if findings >= len(population.slow):
             return windows
         time.sleep(window_seconds)
     announce("Some slow pods still have no finding. Measuring anyway")
