@@ -1,13 +1,14 @@
-"""How both daemons take their settings, log and give up."""
+"""How both daemons take their settings and log."""
 
 import logging
-import sys
-from typing import Annotated, Any, Literal, NamedTuple, NoReturn, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 from urllib.parse import urlsplit
 
 from pydantic import BeforeValidator, Field, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 from pythonjsonlogger.json import JsonFormatter
+
+from nodecpu_core.fatal import give_up as give_up
 
 
 class Address(NamedTuple):
@@ -58,11 +59,6 @@ class DaemonSettings(BaseSettings):
         handler.setFormatter(JsonFormatter(line) if settings.log_format == "json" else logging.Formatter(line))
         logging.basicConfig(level=settings.log_level.upper(), handlers=[handler])
         return settings
-
-
-def give_up(message: str) -> NoReturn:
-    """End the daemon with one line."""
-    sys.exit(f"error: {message}")
 
 
 def missing_crd(plural: str) -> str:

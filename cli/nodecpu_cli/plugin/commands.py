@@ -1,5 +1,6 @@
 """The plugin's commands and flags. Each imports its work only when it runs, so that help and completion are quick."""
 
+import atexit
 import contextlib
 import gc
 import sys
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 def _cluster(kubeconfig: Path | None, context: str | None, namespace: str | None = None) -> "Cluster":
     gc.disable()  # A command keeps what it reads until it ends, so collecting would only walk that again and again.
+    atexit.register(gc.freeze)  # Python collects once more as it exits, even so.
     from nodecpu_cli.plugin.cluster import Cluster
 
     return Cluster(kubeconfig, context, namespace)
@@ -63,9 +65,10 @@ def nodes(
     selector: Selector = "", output: FormatOption = Format.TEXT, kubeconfig: Kubeconfig = None, context: Context = None
 ) -> None:
     """Show the fleet by CPU class and PMU level, and point out odd nodes."""
+    cluster = _cluster(kubeconfig, context)
     from nodecpu_cli.plugin.nodes import show_nodes
 
-    show_nodes(_cluster(kubeconfig, context), selector, output)
+    show_nodes(cluster, selector, output)
 
 
 def top(
@@ -81,11 +84,11 @@ def top(
     operator: Operator = None,
 ) -> None:
     """Show each pod's CPU use, and how much of its time it is throttled or waiting."""
-    from nodecpu_cli.plugin.top import show_top
-
     if target and all_namespaces:
         raise UserError(f"{target} is in one namespace: use -n in place of -A")
     cluster = _cluster(kubeconfig, context, namespace)
+    from nodecpu_cli.plugin.top import show_top
+
     show_top(cluster, operator, target, selector, output, all_namespaces=all_namespaces)
 
 
@@ -105,9 +108,9 @@ def why(
     operator: Operator = None,
 ) -> None:
     """Explain why a workload's replicas take different times, and print a fix."""
+    cluster = _cluster(kubeconfig, context, namespace)
     from nodecpu_cli.plugin.why.command import show_why
 
-    cluster = _cluster(kubeconfig, context, namespace)
     show_why(cluster, operator, "/".join(workload), monitor, output, html, require=require)
 
 
@@ -119,10 +122,10 @@ def record(
     operator: Operator = None,
 ) -> None:
     """Print a monitor's recent windows as a recording, for `nodecpu replay` or a bug report."""
+    cluster = _cluster(kubeconfig, context, namespace)
     from nodecpu_cli.plugin.operator_link import OperatorLink
     from nodecpu_cli.plugin.workloads import named_monitor
 
-    cluster = _cluster(kubeconfig, context, namespace)
     name = named_monitor(cluster, monitor.rpartition("/")[2]).metadata.name
     recording = OperatorLink(cluster, operator).recording(name)
     if not recording:

@@ -1,6 +1,7 @@
 """A socket to a pod's port, through the API server. Unlike its pod proxy, this is not subject to NetworkPolicy."""
 
 import socket
+from urllib.parse import urlsplit
 
 from kubernetes.client.configuration import Configuration
 from kubernetes.client.exceptions import ApiException
@@ -9,11 +10,12 @@ from kubernetes.stream.ws_client import portforward_call
 from nodecpu_cli.errors import UserError
 from nodecpu_cli.plugin.cluster import ForbiddenError
 from nodecpu_core.access.api_access import ApiAccess
-from nodecpu_core.access.proxies import proxy_login
+from nodecpu_core.access.proxies import DEFAULT_PORTS, proxy_login
 from nodecpu_core.api_paths import pods_in
 
 
 def forward_to_operator(access: ApiAccess, namespace: str, pod: str, port: int) -> socket.socket:
+    proxy = urlsplit(access.proxy or access.server)
     configuration = Configuration(
         ssl_ca_cert=access.ca_file,
         cert_file=access.certificate_file,
@@ -21,7 +23,7 @@ def forward_to_operator(access: ApiAccess, namespace: str, pod: str, port: int) 
         tls_server_name=access.tls_server_name,
         verify_ssl=access.verify_tls,
         # Given no proxy, the library takes HTTPS_PROXY by rules of its own. To go direct, name one and exempt all.
-        proxy=access.proxy or access.server,
+        proxy=proxy.geturl() if proxy.port else f"{proxy.scheme}://{proxy.netloc}:{DEFAULT_PORTS[proxy.scheme]}",
         no_proxy="" if access.proxy else "*",
         proxy_headers={"proxy-authorization": proxy_login(access.proxy)},
     )

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from nodecpu_core.access.api_access import AccessError, ApiAccess
 from nodecpu_core.access.service_account import SERVICE_ACCOUNT_DIR, service_account_access
-from nodecpu_core.daemon import give_up
+from nodecpu_core.fatal import give_up
 
 _RELOAD_EVERY_SECONDS = 1
 
