@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import time
 
 import pytest
@@ -100,7 +99,7 @@ def test_the_largest_selectors_are_refused_by_name_and_large_ones_are_followed(a
     def add_monitors(numbers):
         for number in numbers:
             make_monitor(api, f"largest-{number}", namespace=TENANT, selector=selector_of(64))
-            make_monitor(api, f"large-{number}", namespace=TENANT, selector=selector_of(3))
+            make_monitor(api, f"large-{number}", namespace=TENANT, selector=selector_of(2))
 
     ensure_namespace(api, TENANT)
     add_monitors(range(95))
@@ -201,7 +200,7 @@ def test_the_pods_of_a_namespace_and_of_all_together_are_limited(api, crowd, unh
         assert "15,000" in eventually(lambda: refusals(namespaces[0]), 90, interval=1)[0]
         for number in range(3):
             add_monitor(namespaces[3], number)
-        assert re.search(r"5\d,\d{3}|\d+ MiB", eventually(lambda: refusals(namespaces[3]), 90, interval=1)[0])
+        assert "60,000" in eventually(lambda: refusals(namespaces[3]), 90, interval=1)[0]
 
         time.sleep(180 if FULL_LOAD else 0)
         assert all(reasons(each)[:3] == ["Comparing"] * 3 for each in namespaces[:3])
