@@ -1,5 +1,6 @@
 """What the operator keeps of each ProcessingTimeMonitor. Tenants decide how many there are, and how large."""
 
+import logging
 from typing import Literal
 
 import msgspec
@@ -9,10 +10,13 @@ from nodecpu_core.kube.objects import MONITORS, Meta, ObjectFacts, key_of
 from nodecpu_core.verdict import MonitorStatus
 from nodecpu_operator.runtime.budget import MIB, Budget
 from nodecpu_operator.runtime.object_cache import ObjectCache
+from nodecpu_operator.runtime.repeat_log import RepeatLog
 
 MAX_SPEC_BYTES = 64 * 1024
 NAMESPACE_SPEC_BYTES = 4 * MIB
 _ALL_SPEC_BYTES = 16 * MIB
+# Well above the number that can run, so that those beyond it can still be told why they do not.
+_ALL_MONITORS, _NAMESPACE_MONITORS = 20_000, 4_000
 # Several times the longest that the operator writes.
 _MAX_STATUS_BYTES = 64 * 1024
 
@@ -65,9 +69,15 @@ class MonitorCache(ObjectCache[MonitorFacts]):
     def __init__(self) -> None:
         super().__init__(MONITORS, _monitor_facts)
         self._spec_bytes = Budget(_ALL_SPEC_BYTES, NAMESPACE_SPEC_BYTES)
+        self._count = Budget(_ALL_MONITORS, _NAMESPACE_MONITORS)
+        self._failures_log = RepeatLog(logging.getLogger(__name__))
 
     def _change(self, key: str, item: MonitorFacts | None) -> None:
         namespace, known = key.partition("/")[0], self.items.get(key)
+        if not self._count.try_to_take(namespace, (item is not None) - (known is not None)):
+            limits = f"{_NAMESPACE_MONITORS:,} in a namespace and {_ALL_MONITORS:,} in all"
+            self._failures_log.report("Monitor %s is ignored: there is room for %s", key, limits)
+            return
         held = len(known.spec_json) if known else 0
         if not (item and self._spec_bytes.try_to_take(namespace, len(item.spec_json) - held)):
             self._spec_bytes.give_back(namespace, held)

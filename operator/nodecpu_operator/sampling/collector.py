@@ -84,8 +84,8 @@ class Collector:
         self._gathering: _Gathering
         self._queries = 0
         self._unit_in_prometheus: TimeUnit | None = None
-        self._metric_problems = Problems()
-        self._counter_problems = Problems()
+        self._metric_problems = Problems("MetricsAvailable", "Pod")
+        self._counter_problems = Problems("CpuCountersAvailable", "Node")
         self._source_failed = False
 
     def forget(self, pods: Collection[str] | None = None) -> None:
@@ -198,15 +198,14 @@ class Collector:
         pods, measured = gathering.pods, gathering.measured
         # While others answer, a pod that is still starting is no fault.
         failures = {n: e for n, e in gathering.failures.items() if not (measured and n in gathering.starting)}
-        self._metric_problems.update(failures, at_once=at_once)
         general = [gathering.source_error] if gathering.source_error and (at_once or self._source_failed) else []
         self._source_failed = gathering.source_error is not None
         # With fewer pods, Ready would take its reason from a problem that does not stop the comparison.
         general += self._maker.metric_problems() if measured >= 2 else []
-        metrics = with_problems(self._metric_problems.condition("MetricsAvailable", "Pod", len(pods)), general)
+        metrics = with_problems(self._metric_problems.condition(failures, len(pods), at_once=at_once), general)
         by_node = gathering.counter_failures
-        self._counter_problems.update({node: error for node, error in by_node.items() if error}, at_once=at_once)
-        counters = self._counter_problems.condition("CpuCountersAvailable", "Node", len(by_node))
+        blind = {node: error for node, error in by_node.items() if error}
+        counters = self._counter_problems.condition(blind, len(by_node), at_once=at_once)
         too_large = [name for name, error in gathering.failures.items() if error.reason in _LIMIT_REASONS]
         return Collected(
             windows, measured, metrics, with_problems(counters, self._maker.workers.problems(pods)), too_large

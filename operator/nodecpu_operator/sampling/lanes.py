@@ -34,6 +34,7 @@ class Lane:
         self._workers: set[asyncio.Task[None]] = set()
         self._computing = asyncio.Lock()
         self.cpu = CpuAllowance()
+        self.selecting = asyncio.Lock()
         self.queries = asyncio.Semaphore(_NAMESPACE_QUERIES)
 
     @property

@@ -12,25 +12,25 @@ from nodecpu_operator.sampling.sources.reading import SourceError
 class Problems:
     """Failures by pod or node. One counts from its second window on, so that a blip writes no status."""
 
-    def __init__(self) -> None:
-        self._previous: Collection[str] | None = None
-        self.lasting: dict[str, SourceError] = {}
+    def __init__(self, kind: str, noun: str) -> None:
+        self._kind = kind
+        self._noun = noun
+        self._previous: Collection[str] = ()
 
-    def update(self, failures: Mapping[str, SourceError], *, at_once: bool) -> None:
-        previous, self._previous = self._previous or (), set(failures)
-        self.lasting = {name: error for name, error in failures.items() if at_once or name in previous}
-
-    def condition(self, kind: str, noun: str, total: int) -> Condition:
-        if not self.lasting:
-            return condition(kind, True, "Available")
-        counts = Counter(error.reason for error in self.lasting.values())
+    def condition(self, failures: Mapping[str, SourceError], total: int, *, at_once: bool) -> Condition:
+        """Take one window's failures, among `total` pods or nodes."""
+        previous, self._previous = self._previous, set(failures) or ()
+        lasting = {name: error for name, error in failures.items() if at_once or name in previous}
+        if not lasting:
+            return condition(self._kind, True, "Available")
+        counts = Counter(error.reason for error in lasting.values())
         reasons = sorted(counts, key=lambda reason: (-counts[reason], reason))
         sentences = []
         for reason in reasons[:3]:
-            name = min(name for name, error in self.lasting.items() if error.reason == reason)
+            name = min(name for name, error in lasting.items() if error.reason == reason)
             others = f" (and {counts[reason] - 1} more of {total})" if counts[reason] > 1 else ""
-            sentences.append(f"{noun} {name}{others} {self.lasting[name]}.")
-        return condition(kind, False, reasons[0], " ".join(sentences))
+            sentences.append(f"{self._noun} {name}{others} {lasting[name]}.")
+        return condition(self._kind, False, reasons[0], " ".join(sentences))
 
 
 def counter_problem(node: NodeSample | SourceError, *, found: bool) -> SourceError:

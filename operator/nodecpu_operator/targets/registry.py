@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from weakref import WeakValueDictionary
 
 from pydantic import ValidationError
 
@@ -59,7 +60,8 @@ class Targets:
         self._surroundings = Surroundings(pods, sources, SamplingMemory(), lambda target: self._tell(target.key))
         self._queue = WorkQueue("Monitor", self._reconcile)
         self._decisions: dict[str, _Decision] = {}
-        self._lanes: dict[str, Lane] = {}
+        # A lane lasts while anything uses it, so a namespace cannot shed its debt by editing its only monitor.
+        self._lanes: WeakValueDictionary[str, Lane] = WeakValueDictionary()
         self._by_namespace: dict[str, dict[str, Target]] = {}
         self.listeners: list[Callable[[str], None]] = []
         """Each is called with a monitor's key after each of its windows, and when it starts, stops or is refused."""
@@ -122,7 +124,7 @@ class Targets:
             target.close()
             del self._by_namespace[target.namespace][target.name]
             if not self._by_namespace[target.namespace]:
-                del self._by_namespace[target.namespace], self._lanes[target.namespace]
+                del self._by_namespace[target.namespace]
 
     def _tell(self, key: str) -> None:
         for listener in self.listeners:

@@ -31,6 +31,11 @@ class Selection:
         self._cpu.charge(time.thread_time() - started)
         return found
 
+    def keep_at_most(self, templates: int) -> None:
+        """What it remembers must not outgrow the pods for which the monitor has room."""
+        if len(self._templates) > templates:
+            self._templates, self._revision = set(), None
+
     async def _matching(self, namespace: NamespacePods) -> set[PodTemplate]:
         started, matching = time.thread_time(), set[PodTemplate]()
         likely = [each for each in namespace.templates.values() if self._telltale in each.label_lines]

@@ -6,7 +6,7 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 
 from msgspec.structs import replace
 
@@ -24,7 +24,7 @@ from nodecpu_operator.runtime.pods.pod import PodFlag
 from nodecpu_operator.runtime.repeat_log import RepeatLog
 from nodecpu_operator.sampling.collector import Collected, Collector, Sources
 from nodecpu_operator.sampling.lanes import Lane
-from nodecpu_operator.sampling.memory import SamplingMemory
+from nodecpu_operator.sampling.memory import LEAST_PODS_COUNTED, SamplingMemory
 from nodecpu_operator.sampling.problems import with_problems
 from nodecpu_operator.sampling.rounds import LEAD_SHARE
 from nodecpu_operator.sampling.sources.reading import SourceError
@@ -36,6 +36,9 @@ from nodecpu_operator.targets.status_keeper import StatusKeeper, WindowOutcome
 
 _failures_log = RepeatLog(logging.getLogger(__name__))
 _BEHIND_FOR_WINDOWS = 5
+# What a window costs outside the pieces of work that are timed.
+_WINDOW_CPU_SECONDS, _SELECTED_POD_CPU_SECONDS = 1e-4, 2e-6
+_shared_thresholds = lru_cache(maxsize=16)(Thresholds)
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,7 @@ class Target:
         self._windows = 0
         self._missed_at = -math.inf
         self.roster = Roster(memory.pods, monitor.namespace)
-        self.detector = Detector(Thresholds(spec.tolerance_percent))
+        self.detector = Detector(_shared_thresholds(spec.tolerance_percent))
         self.recording = Recording(memory.recording_bytes, monitor.namespace)
         self.status = StatusKeeper(monitor.status, monitor.generation, time.time())
         self.findings: dict[str, Finding] = {}
@@ -107,20 +110,21 @@ class Target:
             await asyncio.sleep(rounds.seconds_until(due - LEAD_SHARE * seconds))
 
     async def _select(self) -> None:
-        namespace = self._surroundings.pods.namespace(self.namespace)
-        selected = await self._selection.pods(namespace)
-        gone = self.roster.update(selected, namespace.flagged)
+        async with self.lane.selecting:  # One at a time, since each may hold all of the namespace's pods meanwhile.
+            namespace = self._surroundings.pods.namespace(self.namespace)
+            selected = await self._selection.pods(namespace)
+        self.lane.cpu.charge(_WINDOW_CPU_SECONDS + _SELECTED_POD_CPU_SECONDS * len(selected))
+        flagged = namespace.flagged_by.get(self.name, set())
+        gone = self.roster.update(selected, flagged)
+        self._selection.keep_at_most(len(self.roster.pods) + LEAST_PODS_COUNTED)
         self._collector.forget(gone)
         self._departed += gone
         if self._flags_left_alone is None:
-            self._adopt()
-        self._flags_left_alone = set()
-        if self.roster.limit:
-            self._flags_left_alone = {pod.name for pod in selected if pod.name in namespace.flagged}
-            self._flags_left_alone -= self.roster.pods.keys()
+            self._adopt(flagged)
+        self._flags_left_alone = flagged.intersection(pod.name for pod in selected).difference(self.roster.pods)
 
-    def _adopt(self) -> None:
-        in_status, flagged = self.status.earlier_findings(), self._surroundings.pods.namespace(self.namespace).flagged
+    def _adopt(self, flagged: set[str]) -> None:
+        in_status = self.status.earlier_findings()
         for name, pod in self.roster.pods.items():
             flag = pod.state().flag if name in flagged else None
             if finding := findings.from_before(flag, in_status.get(name), self.name):

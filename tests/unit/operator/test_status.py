@@ -86,11 +86,10 @@ def test_a_stored_finding_follows_only_a_large_change(before, after, rewritten):
 
 
 def test_one_failed_scrape_is_no_news_but_two_are():
-    problems, failure = Problems(), SourceError("Timeout", "did not answer")
+    problems, failure = Problems("MetricsAvailable", "Pod"), SourceError("Timeout", "did not answer")
     seen = []
     for failing in ("a", "", "a", "abc", "abc"):
-        problems.update(dict.fromkeys(failing, failure), at_once=False)
-        seen.append(problems.condition("MetricsAvailable", "Pod", 9).message)
+        seen.append(problems.condition(dict.fromkeys(failing, failure), 9, at_once=False).message)
     assert seen == ["", "", "", "Pod a did not answer.", "Pod a (and 2 more of 9) did not answer."]
 
 

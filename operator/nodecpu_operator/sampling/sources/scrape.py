@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from functools import lru_cache
 from typing import Any
 
 from nodecpu_core.monitor import Metric
@@ -21,6 +22,9 @@ _FIXES = {
 }
 _DISCOVERY_SECONDS = 2
 _DISCOVERY_PORTS = 16
+_MAX_MESSAGE = 1000
+# Without the traceback, which holds on to the reply, and shared by the pods that fail alike.
+_light_error = lru_cache(maxsize=256)(SourceError)
 
 
 def _port_to_scrape(ip: str, layout: PodLayout, port: int | str | None) -> int:
@@ -63,7 +67,7 @@ class Scraper:
             page.finish()
             return page.reading(at, ip)
         except SourceError as error:
-            return SourceError(error.reason, str(error))  # Without the traceback, which holds on to the reply.
+            return _light_error(error.reason, str(error)[:_MAX_MESSAGE])
 
 
 async def find_histograms(fetcher: Fetcher, ip: str, layout: PodLayout) -> list[dict[str, Any]]:
