@@ -1,5 +1,6 @@
 """A watch that dies is replaced, or the process makes way. kopf watches the profiles, and the operator the rest."""
 
+import functools
 import itertools
 import time
 from contextlib import ExitStack
@@ -29,6 +30,11 @@ def is_ready(operator):
     return operator.get("/readyz").ok
 
 
+def is_unready_for(operator, resource):
+    reply = operator.get("/readyz")
+    return reply.status_code == 503 and resource in reply.text
+
+
 def assert_every_kind_is_seen_within_a_minute(api, fleet, operator):
     def labelled_and_compared():
         operator.require_running()
@@ -46,7 +52,7 @@ def assert_every_kind_is_seen_within_a_minute(api, fleet, operator):
 def answer_404_for_a_while(proxy, operator, resource):
     proxy.fault = failing(resource, 404)
     proxy.drop_watches()
-    eventually(lambda: not is_ready(operator), 10, what=f"/readyz to show that {resource} are not watched")
+    eventually(lambda: is_unready_for(operator, resource), 10, what=f"/readyz to name {resource}")
     consistently(lambda: operator.get("/readyz").status_code == 503, 3)
     proxy.fault = lambda request: None
 
@@ -111,9 +117,12 @@ def test_a_leader_whose_watch_stays_down_makes_way_for_the_standby(cluster, plan
             assert leads(leader) and not leads(standby)
             proxy.fault = failing(resource, HANG)
             proxy.drop_watches()
+        failed_at = time.monotonic()
 
-        eventually(lambda: not any(is_ready(leader) for _, leader, _ in pairs.values()), 45, what="/readyz to fail")
-        eventually(lambda: not any(leader.running for _, leader, _ in pairs.values()), 45, what="the leaders to end")
+        for resource, (_, leader, _) in pairs.items():
+            eventually(functools.partial(is_unready_for, leader, resource), 28, what=f"/readyz to name {resource}")
+        patience = failed_at + 60 - time.monotonic()
+        eventually(lambda: not any(leader.running for _, leader, _ in pairs.values()), patience, what="both to end")
         for resource, (_, leader, standby) in pairs.items():
             assert leader.wait() != 0
             assert resource in leader.log().splitlines()[-1]
