@@ -127,6 +127,7 @@ class ProfileWatch:
     async def _note_reply(
         self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
     ) -> aiohttp.ClientResponse:
+        self.health.reopening()
         try:
             response = await send(request)
         except aiohttp.ClientError:

@@ -16,6 +16,7 @@ log = logging.getLogger(__name__)
 
 # A watch that has silently died is noticed only when it fails to end, so each is short.
 WATCH_SECONDS = 20
+_REOPEN_SECONDS = 2
 _MAX_PAUSE_SECONDS = 4
 _YIELD_EVERY_SECONDS = 0.005
 
@@ -49,6 +50,10 @@ class WatchHealth:
 
     def opened(self) -> None:
         self._sound_until = time.monotonic() + WATCH_SECONDS + WATCH_GRACE_SECONDS
+
+    def reopening(self) -> None:
+        """The last watch has ended, and the next is asked for."""
+        self._sound_until = min(self._sound_until, time.monotonic() + _REOPEN_SECONDS)
 
     def recovering(self) -> None:
         """No watch is open, but a list is under way or the API server has asked for patience."""
@@ -104,6 +109,7 @@ class Watch:
         return self._version
 
     async def _follow(self, version: str) -> None:
+        self.health.reopening()
         events = self._kube.watch(self._cache.path, version, WATCH_SECONDS, self.health.opened)
         async with contextlib.aclosing(events):
             async for event in events:
