@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -86,7 +86,7 @@ class Collector:
         self._unit_in_prometheus: TimeUnit | None = None
         self._metric_problems = Problems("MetricsAvailable", "Pod")
         self._counter_problems = Problems("CpuCountersAvailable", "Node")
-        self._source_failed = False
+        self._source_failed = True  # So that the first window's failure shows at once.
 
     def forget(self, pods: Collection[str] | None = None) -> None:
         """Pods that have gone, or by default all."""
@@ -119,8 +119,8 @@ class Collector:
             if self._spec.source == "Prometheus":
                 gathering.awaiting_query.append((pod, await pull))
             else:
-                state = pod.state()
-                reading, node = await self._scraper.scrape(state.ip, pod.template.layout), await pull
+                state, explain = pod.state(), self._metric_problems.would_show(pod.name)
+                reading, node = await self._scraper.scrape(state.ip, pod.template.layout, explain=explain), await pull
                 if not gathering.done.cancelled():
                     self._take(gathering, pod, state, reading, node)
         except Exception as error:
@@ -131,16 +131,17 @@ class Collector:
 
     async def _query(self, gathering: _Gathering) -> None:
         prometheus, cpu, metric = self._sources.prometheus, self.lane.cpu, self._spec.metric
-        wanted, readings = [pod.name for pod in gathering.pods], {}
+        wanted = [pod.name for pod in gathering.pods]
+        readings: Mapping[str, Reading | SourceError] = {}
         try:
             unit = self._unit_in_prometheus
-            readings = dict(await prometheus.read(cpu, self._seconds, self._namespace, metric, wanted, unit))
+            readings = await prometheus.read(cpu, self._seconds, self._namespace, metric, wanted, unit)
         except SourceError as error:
             gathering.source_error = SourceError(error.reason, str(error))
         while gathering.awaiting_query:
             pod, node = gathering.awaiting_query.pop()
             await cpu.pace()
-            self._take(gathering, pod, pod.state(), readings.pop(pod.name, None), node)
+            self._take(gathering, pod, pod.state(), readings.get(pod.name), node)
         if not gathering.source_error:
             if given_unit(metric) is None and self._queries % _METADATA_EVERY_WINDOWS == 0:
                 self._unit_in_prometheus = await prometheus.stated_unit(cpu, self._seconds, metric)
@@ -191,21 +192,20 @@ class Collector:
                 node.labels.get(names.MACHINE_TYPE),
             )
 
-    def finish(self, *, at_once: bool) -> Collected:
-        """With `at_once`, a failure is reported without waiting to see whether it lasts."""
+    def finish(self) -> Collected:
         gathering, windows = self._gathering, self._maker.finish()
         del self._gathering
         pods, measured = gathering.pods, gathering.measured
         # While others answer, a pod that is still starting is no fault.
         failures = {n: e for n, e in gathering.failures.items() if not (measured and n in gathering.starting)}
-        general = [gathering.source_error] if gathering.source_error and (at_once or self._source_failed) else []
+        general = [gathering.source_error] if gathering.source_error and self._source_failed else []
         self._source_failed = gathering.source_error is not None
         # With fewer pods, Ready would take its reason from a problem that does not stop the comparison.
         general += self._maker.metric_problems() if measured >= 2 else []
-        metrics = with_problems(self._metric_problems.condition(failures, len(pods), at_once=at_once), general)
+        metrics = with_problems(self._metric_problems.condition(failures, len(pods)), general)
         by_node = gathering.counter_failures
         blind = {node: error for node, error in by_node.items() if error}
-        counters = self._counter_problems.condition(blind, len(by_node), at_once=at_once)
+        counters = self._counter_problems.condition(blind, len(by_node))
         too_large = [name for name, error in gathering.failures.items() if error.reason in _LIMIT_REASONS]
         return Collected(
             windows, measured, metrics, with_problems(counters, self._maker.workers.problems(pods)), too_large

@@ -15,12 +15,16 @@ class Problems:
     def __init__(self, kind: str, noun: str) -> None:
         self._kind = kind
         self._noun = noun
-        self._previous: Collection[str] = ()
+        self._previous: Collection[str] | None = None
 
-    def condition(self, failures: Mapping[str, SourceError], total: int, *, at_once: bool) -> Condition:
+    def would_show(self, name: str) -> bool:
+        """Whether a failure in this window would. In the first window all do, to say soon what is amiss."""
+        return self._previous is None or name in self._previous
+
+    def condition(self, failures: Mapping[str, SourceError], total: int) -> Condition:
         """Take one window's failures, among `total` pods or nodes."""
-        previous, self._previous = self._previous, set(failures) or ()
-        lasting = {name: error for name, error in failures.items() if at_once or name in previous}
+        lasting = {name: error for name, error in failures.items() if self.would_show(name)}
+        self._previous = set(failures) or ()
         if not lasting:
             return condition(self._kind, True, "Available")
         counts = Counter(error.reason for error in lasting.values())

@@ -143,7 +143,7 @@ class Target:
 
     def _judge(self, now: float, left_out: list[SourceError], flag_refusal: str | None) -> None:
         """Touches nothing that other targets share, so it may run on a thread."""
-        collected, detector = self._collector.finish(at_once=not self._windows), self.detector
+        collected, detector = self._collector.finish(), self.detector
         self._windows += 1
         windows = self._lines(collected, now)
         self.recording.add(windows)

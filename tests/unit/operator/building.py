@@ -63,7 +63,6 @@ class Collection:
         profiles = SimpleNamespace(items={"n": ProfileFacts(**identity, logical_cpus=8)})
         sources, lane = Sources(self, self, None, nodes, profiles), Lane("default", LaneCapacity())
         self._collector = Collector(sources, lane, extra_bytes or SamplingMemory().extra_bytes, "default/m", self.spec)
-        self._steps = 0
         self.now = CREATED.timestamp() + 3540
 
     async def step(self, pages, counters=None, pods=None):
@@ -79,9 +78,8 @@ class Collection:
             node="n", pods={pod.state().cgroup_id: PodReport(**each) for pod, each in for_each(counters)}
         )
         self.now += 60
-        self._steps += 1
         await self._collector.gather(0, pods, self.now)
-        return self._collector.finish(at_once=self._steps == 1)
+        return self._collector.finish()
 
     def join(self, tick, reader, pods):
         visit = NodeVisit("n", self, 60)

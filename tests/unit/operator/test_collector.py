@@ -170,3 +170,10 @@ async def test_a_kernel_without_pressure_files():
     counters = (await Collection().step(totals(0, 0), {"cpu_seconds": 1})).counters
     assert (counters.status, counters.reason) == ("False", "NoPressure")
     assert counters.message.startswith("Node n ") and "psi=1" in counters.message
+
+
+async def test_a_pod_that_loses_the_metric_later_is_told_which_histograms_it_has():
+    collection = Collection()
+    await collection.step(totals(1, 1))
+    seen = [await collection.step([totals(1, 1), "# TYPE renamed_seconds histogram\n"]) for _ in range(2)]
+    assert seen[0].metrics.status == "True" and "one that it has: renamed_seconds" in seen[1].metrics.message

@@ -88,9 +88,9 @@ def test_a_stored_finding_follows_only_a_large_change(before, after, rewritten):
 def test_one_failed_scrape_is_no_news_but_two_are():
     problems, failure = Problems("MetricsAvailable", "Pod"), SourceError("Timeout", "did not answer")
     seen = []
-    for failing in ("a", "", "a", "abc", "abc"):
-        seen.append(problems.condition(dict.fromkeys(failing, failure), 9, at_once=False).message)
-    assert seen == ["", "", "", "Pod a did not answer.", "Pod a (and 2 more of 9) did not answer."]
+    for failing in ("", "a", "", "a", "abc", "abc"):
+        seen.append(problems.condition(dict.fromkeys(failing, failure), 9).message)
+    assert seen == ["", "", "", "", "Pod a did not answer.", "Pod a (and 2 more of 9) did not answer."]
 
 
 def test_a_flag_stays_with_its_monitor_while_that_has_a_finding():

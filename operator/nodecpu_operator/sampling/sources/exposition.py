@@ -84,8 +84,9 @@ class MetricParser:
         # The cache outlives a monitor, and must not keep its parser alive.
         self.cache_key = object()
 
-    def new_page(self) -> "MetricPage":
-        return MetricPage(self)
+    def new_page(self, *, list_histograms: bool = True) -> "MetricPage":
+        """The list of a page's other histograms serves only to explain why the metric is missing."""
+        return MetricPage(self, list_histograms)
 
     def matches(self, labels: dict[str, str]) -> bool:
         return self._required_labels.items() <= labels.items() and not any(
@@ -96,8 +97,9 @@ class MetricParser:
 class MetricPage(HistogramNames):
     """One pod's page, as it arrives. A long line of another metric is skipped."""
 
-    def __init__(self, parser: MetricParser) -> None:
+    def __init__(self, parser: MetricParser, list_histograms: bool) -> None:
         super().__init__()
+        self._list_histograms = list_histograms
         self._parser = parser
         self._table = ROLE_CACHE.table(parser.cache_key)
         self._tally = Tally(parser.metric)
@@ -144,7 +146,7 @@ class MetricPage(HistogramNames):
         if last:
             stop = text.find(b"\n", last)
             self._add_lines(text[text.rfind(b"\n", 0, first) + 1 : stop if stop > 0 else end].split(b"\n"))
-        if not self._sampled:
+        if self._list_histograms and not self._sampled:
             super()._scan(text, end)
 
     def _add_lines(self, lines: list[bytes]) -> None:

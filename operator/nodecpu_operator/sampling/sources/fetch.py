@@ -31,6 +31,10 @@ _YIELD_AFTER_CPU_SECONDS = 0.002
 _PACED_TIMEOUTS = 3
 
 
+class OutOfCpuError(SourceError):
+    """The wait was for the namespace's allowance, and not for the server."""
+
+
 class Fetcher:
     def __init__(self) -> None:
         self._pool = ConnectionPool()
@@ -167,7 +171,7 @@ class _Exchange:
                 await self._allowance.pace()
         except TimeoutError as error:
             why = "reading its namespace's pages takes more than that namespace's share of the operator's CPU"
-            raise SourceError("Timeout", f"was not read in time, because {why}") from error
+            raise OutOfCpuError("Timeout", f"was not read in time, because {why}; lengthen the window") from error
         waited = time.monotonic() - started
         self._paced_seconds += waited
         self._deadline += waited

@@ -20,7 +20,7 @@ from nodecpu_operator.settings import Settings
 _MAX_COMPLAINT_BYTES = 4096
 
 
-class _Failure(msgspec.Struct):
+class _QueryFailure(msgspec.Struct):
     error: str
 
 
@@ -97,6 +97,6 @@ def _cause(error: Exception, port: int | None, seconds: float) -> SourceError:
 
 def _complaint(body: bytes) -> str:
     try:
-        return msgspec.json.decode(body, type=_Failure).error[:300]
+        return msgspec.json.decode(body, type=_QueryFailure).error[:300]
     except ValueError:
         return "check the address and credentials in the Helm values"

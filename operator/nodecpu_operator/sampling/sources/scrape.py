@@ -9,7 +9,7 @@ from nodecpu_core.monitor import Metric
 from nodecpu_operator.runtime.cpu_allowance import CpuAllowance
 from nodecpu_operator.runtime.pods.pod import PodLayout
 from nodecpu_operator.sampling.sources.exposition import HistogramNames, MetricParser
-from nodecpu_operator.sampling.sources.fetch import Fetcher
+from nodecpu_operator.sampling.sources.fetch import Fetcher, OutOfCpuError
 from nodecpu_operator.sampling.sources.reading import Reading, SourceError
 
 _USE_PROMETHEUS = "set source: Prometheus"
@@ -51,14 +51,15 @@ class Scraper:
         self._seconds = seconds
         self._parser = MetricParser(metric)
 
-    async def scrape(self, ip: str, layout: PodLayout) -> Reading | SourceError:
-        page = self._parser.new_page()
+    async def scrape(self, ip: str, layout: PodLayout, *, explain: bool) -> Reading | SourceError:
+        """Without `explain`, the message of a failure is not fit to be shown."""
+        page = self._parser.new_page(list_histograms=explain)
         try:
             port = _port_to_scrape(ip, layout, self._metric.port)
             try:
                 at = await self._fetcher.fetch("pod", ip, port, self._metric.path, self._cpu, self._seconds, page.feed)
             except SourceError as error:
-                if error.reason not in _FIXES:
+                if error.reason not in _FIXES or isinstance(error, OutOfCpuError):
                     raise
                 if layout.meshed:
                     why = "it is in a service mesh, which may refuse the operator's plain HTTP"
