@@ -34,8 +34,8 @@ class Leader:
         self.agents = Agents(self.fetcher, caches.pods, settings.namespace)
         capacity = LaneCapacity()
         rounds = Rounds(self.agents, caches.nodes.items.keys, settings.window_seconds, Lane("", capacity))
-        self._sources = Sources(rounds, self.fetcher, Prometheus(settings), caches.nodes, caches.profiles)
-        self.targets = Targets(caches.monitors, caches.pods, self._sources, capacity)
+        self._sources = Sources(rounds, self.fetcher, Prometheus(settings), caches.pods, caches.nodes, caches.profiles)
+        self.targets = Targets(caches.monitors, self._sources, capacity)
         self.loaded = False
 
     async def run(self, api_server_answers: Callable[[], bool]) -> None:

@@ -36,7 +36,11 @@ class OperatorReplica:
         """Returns why it cannot run, unless a signal cancels it first."""
         async with contextlib.AsyncExitStack() as stack:
             try:
-                server = await serve(self._settings.address, lambda: self._leader, lambda: lease.standing_by)
+                server = await serve(
+                    self._settings.address,
+                    lambda: self._leader,
+                    lambda: lease.held() if self._leader else lease.standing_by,
+                )
             except OSError as error:
                 return f"cannot listen on {self._settings.listen}: {error.strerror}; choose another with --listen"
             stack.push_async_callback(server.cleanup)

@@ -72,6 +72,8 @@ class Detector:
         for last in [pod.last for pod in self.pods.values() if tick - pod.seen_at >= limits.absent_windows]:
             if not abs(self.time - last.time) < (limits.absent_windows - 0.5) * last.seconds:
                 self._depart(last.pod)
+        if not usable:  # no window may come again, and with it no round of judging
+            self._forget_revisions()
         while self._departed and self._departed[0].sampled_at < tick - limits.spans[-1]:
             del self._departed[0]
         self.revisions = self._find_revisions()
@@ -117,6 +119,10 @@ class Detector:
         found = self.findings.keys() & [pod.history.last.pod for pod in pods] if self.findings else ()
         return Revision(pods, self.limits, {name for name in found if self.findings[name].signal is not TIMING})
 
+    def _forget_revisions(self) -> None:
+        for name in self._levels.keys() - {pod.last.revision for pod in self.pods.values()}:
+            del self._levels[name]
+
     def _depart(self, name: str) -> None:
         if name in self.findings:
             self._slow_pod_left_at = self.tick
@@ -145,8 +151,7 @@ class Detector:
                 or any(change.finding and change.finding.signal is CLOCK for change in self._changes)
             ):
                 self._rank(revision)
-        for name in self._levels.keys() - {pod.last.revision for pod in self.pods.values()}:
-            del self._levels[name]
+        self._forget_revisions()
         if self.findings:
             self._close_unjudged()
         if all_due:

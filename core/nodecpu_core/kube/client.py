@@ -24,6 +24,7 @@ _MAX_PAGE_BYTES = 12 * 2**20
 WATCH_GRACE_SECONDS = 5
 WRITE_TIMEOUT_SECONDS = 7
 _TRIES_WHEN_THROTTLED = 3
+_MAX_RETRY_AFTER_SECONDS = 60
 _EVENTS = msgspec.json.Decoder(WatchEvent)
 
 
@@ -192,7 +193,7 @@ class KubeClient:
                 status, reply = await self._exchange(method, path, **request)
             if status < 300:
                 return reply
-            if status != 429:
+            if status != 429 or self._quiet_until < time.monotonic():
                 break
         raise _refusal(status, reply)
 
@@ -228,7 +229,9 @@ class KubeClient:
             cause = _why_no_answer(error) or f"waited {seconds} s"
             raise ApiError(0, f"no answer from the API server: {cause}", cause=cause) from error
         self._on_reply(method, str(response.status))
-        if response.status == 429:
+        # Events are rationed for each namespace, and one that has had too many must not hold up the rest.
+        if response.status == 429 and not path.endswith("/events"):
             asked = response.headers.get("Retry-After", "")
-            self._quiet_until = time.monotonic() + (int(asked) if asked.isdecimal() else 1) * random.uniform(1, 1.25)
+            pause = min(_MAX_RETRY_AFTER_SECONDS, int(asked)) if asked.isdecimal() else 1
+            self._quiet_until = time.monotonic() + pause * random.uniform(1, 1.25)
         return response.status, reply

@@ -9,7 +9,7 @@ _TIMES_FREE = 2
 
 class Budget:
     def __init__(self, total: int, most_for_a_namespace: int | None = None) -> None:
-        self._free = total
+        self.free = total
         self._most_for_a_namespace = most_for_a_namespace or total
         self._held: Counter[str] = Counter()
 
@@ -22,7 +22,7 @@ class Budget:
 
     def _headroom(self, namespace: str) -> int:
         held = self._held[namespace]
-        return min(self._most_for_a_namespace - held, (_TIMES_FREE * self._free - held) // (_TIMES_FREE + 1))
+        return min(self._most_for_a_namespace - held, (_TIMES_FREE * self.free - held) // (_TIMES_FREE + 1))
 
     def try_to_take(self, namespace: str, more: int) -> bool:
         """What is held is never taken away, and giving some back always succeeds."""
@@ -31,7 +31,7 @@ class Budget:
         return allowed
 
     def take(self, namespace: str, more: int) -> None:
-        self._free -= more
+        self.free -= more
         self._held[namespace] += more
         if not self._held[namespace]:
             del self._held[namespace]

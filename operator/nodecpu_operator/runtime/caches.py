@@ -60,7 +60,7 @@ class Caches:
             tasks.create_task(self._supervise(api_server_answers))
             for watches in (self._for_labels, self._for_targets):
                 for watch in watches:
-                    watch.health.recovering()
+                    watch.health.restart_clock()
                     self._started.append(watch.health)
                     tasks.create_task(watch.run())
                 await self.wait_for_nodes_and_profiles()

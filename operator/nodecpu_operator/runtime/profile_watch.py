@@ -27,7 +27,8 @@ from nodecpu_operator.runtime.watch import WATCH_SECONDS, WatchHealth
 log = logging.getLogger(__name__)
 
 _COUNT_EVERY_SECONDS = 15
-_RESTART_AFTER_SECONDS = 12
+# Longer than a watch on trial takes to end, and shorter than the operator waits before it gives up.
+_RESTART_AFTER_SECONDS = 25
 _SHUTDOWN_SECONDS = 2
 
 
@@ -39,6 +40,7 @@ class ProfileWatch:
         self._loop = asyncio.get_running_loop()
         self._stopped = threading.Event()
         self._end_kopf: Callable[[], object] = lambda: None
+        self._pages = 0
         self._failures_log = RepeatLog(log)
         self.health = WatchHealth(cache.path)
 
@@ -106,6 +108,8 @@ class ProfileWatch:
             return kopf.AiohttpSession(server=self._credentials.server, aiohttp_session=sessions[0])
 
         def on_profile(event: str | None, profile: ProfileFacts) -> None:
+            if event:
+                self.health.heard()
             self._loop.call_soon_threadsafe(self._cache.receive, event, profile)
 
         # kopf's own identity starts from the user's name, and a container's user has none.
@@ -127,7 +131,8 @@ class ProfileWatch:
     async def _note_reply(
         self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
     ) -> aiohttp.ClientResponse:
-        self.health.reopening()
+        self.health.opening()
+        self._pages = self._pages + 1 if "continue" in request.url.query else 0
         try:
             response = await send(request)
         except aiohttp.ClientError:
@@ -139,6 +144,7 @@ class ProfileWatch:
                 self._end_kopf()
         elif "watch" in request.url.query:
             self.health.opened()
-        elif "continue" in request.url.query:
-            self.health.recovering()
+            response.content.on_eof(self.health.heard)
+        else:
+            self.health.listed(self._pages)
         return response

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import math
 import time
 from typing import Protocol
 
@@ -34,34 +35,58 @@ class WatchedCache(Protocol):
 
 
 class WatchHealth:
+    """Told of each step of the lists and watches of one kind, it knows for how long the cache has been stale."""
+
     def __init__(self, path: str) -> None:
         self.plural = path.rpartition("/")[2]
         self.loaded = asyncio.Event()
-        self._sound_until = time.monotonic()
+        self._healthy_until = time.monotonic()
+        self._overdue_at = math.inf
+        self._last_was_silent = False
+        self._most_pages = 0
 
     @property
     def down_seconds(self) -> float:
         """Negative while a watch is open."""
-        return time.monotonic() - self._sound_until
+        return time.monotonic() - self._healthy_until
 
     @property
     def up_to_date(self) -> bool:
         return self.loaded.is_set() and self.down_seconds < 0
 
+    def restart_clock(self) -> None:
+        self._healthy_until = time.monotonic()
+
+    def listed(self, pages: int) -> None:
+        """A long list is no fault while it gets further than the tries before it did."""
+        if pages > self._most_pages:
+            self._most_pages = pages
+            self.restart_clock()
+
+    def opening(self) -> None:
+        self._healthy_until = min(self._healthy_until, time.monotonic() + _REOPEN_SECONDS)
+        self._note_end()
+
     def opened(self) -> None:
-        self._sound_until = time.monotonic() + WATCH_SECONDS + WATCH_GRACE_SECONDS
+        """After a watch that fell silent, the next is not believed until something has come through it."""
+        self._overdue_at, self._most_pages = time.monotonic() + WATCH_SECONDS + WATCH_GRACE_SECONDS, 0
+        if not self._last_was_silent:
+            self._healthy_until = self._overdue_at
 
-    def reopening(self) -> None:
-        """The last watch has ended, and the next is asked for."""
-        self._sound_until = min(self._sound_until, time.monotonic() + _REOPEN_SECONDS)
-
-    def recovering(self) -> None:
-        """No watch is open, but a list is under way or the API server has asked for patience."""
-        self._sound_until = time.monotonic()
+    def heard(self) -> None:
+        """The open watch has brought an event, or has ended as it should."""
+        if self._overdue_at < math.inf:
+            self._last_was_silent, self._healthy_until = False, self._overdue_at
 
     def failed(self, status: int = 0) -> None:
+        """An API server that asks for patience would ask another replica too."""
         if status == 429 or self.down_seconds < 0:
-            self.recovering()
+            self.restart_clock()
+        self._note_end()
+
+    def _note_end(self) -> None:
+        self._last_was_silent |= time.monotonic() > self._overdue_at - 1
+        self._overdue_at = math.inf
 
 
 class _Versioned(msgspec.Struct):
@@ -75,17 +100,20 @@ class Watch:
         self._kube = kube
         self._cache = cache
         self._version: str | None = None
+        self._must_list = False
         self._yield_at = 0.0
         self._failures_log = RepeatLog(log)
         self.health = WatchHealth(cache.path)
 
     def list_again(self) -> None:
-        self._version = None
+        self._must_list = True
 
     async def run(self) -> None:
         while True:
             started = time.monotonic()
             try:
+                if self._must_list:
+                    self._version = None
                 await self._follow(self._version or await self._list())
             except Exception as error:
                 status = error.status if isinstance(error, ApiError) else None
@@ -98,9 +126,10 @@ class Watch:
 
     async def _list(self) -> str:
         self._cache.begin_list()
+        self._must_list, pages = False, 0
         async for page in self._kube.pages(self._cache.path, msgspec.Raw):
             if page.metadata.continue_token:
-                self.health.recovering()
+                self.health.listed(pages := pages + 1)
             for body in page.items or []:
                 await self._take(None, body)
         self._cache.end_list()
@@ -109,18 +138,19 @@ class Watch:
         return self._version
 
     async def _follow(self, version: str) -> None:
-        self.health.reopening()
+        self.health.opening()
         events = self._kube.watch(self._cache.path, version, WATCH_SECONDS, self.health.opened)
         async with contextlib.aclosing(events):
             async for event in events:
                 if event.type == "ERROR":  # Mostly 410 Gone. No other can be resumed from either.
                     self.health.failed()
                     self.list_again()
-                if self._version is None:
                     return
+                self.health.heard()
                 self._version = msgspec.json.decode(event.object, type=_Versioned).metadata.resource_version
                 if event.type != "BOOKMARK":
                     await self._take(event.type, event.object)
+        self.health.heard()
 
     async def _take(self, event: str | None, body: msgspec.Raw) -> None:
         try:

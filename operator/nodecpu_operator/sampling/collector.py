@@ -16,8 +16,9 @@ from nodecpu_core.window import Window
 from nodecpu_operator.runtime.budget import Budget
 from nodecpu_operator.runtime.node_facts import NodeFacts
 from nodecpu_operator.runtime.object_cache import ObjectCache
+from nodecpu_operator.runtime.pods.cache import PodCache
 from nodecpu_operator.runtime.pods.pod import CachedPod, PodState
-from nodecpu_operator.sampling.lanes import Lane
+from nodecpu_operator.sampling.lanes import Cost, Lane
 from nodecpu_operator.sampling.problems import Problems, counter_problem, with_problems
 from nodecpu_operator.sampling.rounds import NodeVisit, Rounds, request_seconds
 from nodecpu_operator.sampling.sources.agents import NodeSample
@@ -30,8 +31,6 @@ from nodecpu_operator.sampling.window_maker import WindowMaker
 _STARTING_SECONDS = 120
 _METADATA_EVERY_WINDOWS = 20
 _LIMIT_REASONS = ("TooLarge", "TooManyKinds")
-# Judging more pods and kinds of job than this at once would hold up the event loop.
-_LENGTHY_KINDS = 300
 
 
 @dataclass(frozen=True)
@@ -39,6 +38,7 @@ class Sources:
     rounds: Rounds
     fetcher: Fetcher
     prometheus: Prometheus
+    pods: PodCache
     nodes: ObjectCache[NodeFacts]
     profiles: ObjectCache[ProfileFacts]
 
@@ -72,7 +72,7 @@ class _Gathering:
 class Collector:
     """In each window: `gather`, and then `finish`."""
 
-    def __init__(self, sources: Sources, lane: Lane, extra_bytes: Budget, key: str, spec: MonitorSpec) -> None:
+    def __init__(self, sources: Sources, lane: Lane, kind_bytes: Budget, key: str, spec: MonitorSpec) -> None:
         self.window_seconds = round(spec.window_seconds)
         self.lane = lane
         self._sources = sources
@@ -80,7 +80,7 @@ class Collector:
         self._spec = spec
         self._seconds = request_seconds(self.window_seconds)
         self._scraper = Scraper(sources.fetcher, lane.cpu, spec.metric, self._seconds)
-        self._maker = WindowMaker(key, spec, extra_bytes)
+        self._maker = WindowMaker(key, spec, kind_bytes)
         self._gathering: _Gathering
         self._queries = 0
         self._unit_in_prometheus: TimeUnit | None = None
@@ -93,9 +93,9 @@ class Collector:
         self._maker.forget(pods)
 
     @property
-    def is_lengthy(self) -> bool:
-        """Whether this round will take long to finish and judge."""
-        return max(self._maker.kinds_in_round, len(self._gathering.pods)) > _LENGTHY_KINDS
+    def cost(self) -> Cost:
+        """Of finishing and judging this round."""
+        return Cost.of_judging(len(self._gathering.pods), self._maker.kinds_in_round)
 
     async def gather(self, tick: int, pods: Sequence[CachedPod], now: float) -> None:
         self._gathering = gathering = _Gathering(pods, now, len(pods), asyncio.get_running_loop().create_future())
@@ -115,19 +115,26 @@ class Collector:
             return
         try:
             await self.lane.cpu.pace()
-            pull = visit.pull(self.lane)
-            if self._spec.source == "Prometheus":
-                gathering.awaiting_query.append((pod, await pull))
-            else:
-                state, explain = pod.state(), self._metric_problems.would_show(pod.name)
-                reading, node = await self._scraper.scrape(state.ip, pod.template.layout, explain=explain), await pull
-                if not gathering.done.cancelled():
-                    self._take(gathering, pod, state, reading, node)
+            visit.start_pull(self.lane)
+            # The pod was selected a while ago. If it has gone, its address may be another namespace's by now.
+            current = self._sources.pods.namespace(self._namespace).by_name.get(pod.name)
+            if current and current.running and current.is_same_pod(pod):
+                await self._read(gathering, current, visit)
         except Exception as error:
             gathering.fault = error
         gathering.unread -= 1
         if not (gathering.unread or gathering.done.cancelled()):
             gathering.done.set_result(None)
+
+    async def _read(self, gathering: _Gathering, pod: CachedPod, visit: NodeVisit) -> None:
+        if self._spec.source == "Prometheus":
+            gathering.awaiting_query.append((pod, await visit.sample(self.window_seconds)))
+            return
+        state, explain = pod.state(), self._metric_problems.would_show(pod.name)
+        reading = await self._scraper.scrape(state.ip, pod.template.layout, explain=explain)
+        node = await visit.sample(self.window_seconds)
+        if not gathering.done.cancelled():
+            self._take(gathering, pod, state, reading, node)
 
     async def _query(self, gathering: _Gathering) -> None:
         prometheus, cpu, metric = self._sources.prometheus, self.lane.cpu, self._spec.metric

@@ -20,8 +20,8 @@ from nodecpu_operator.sampling.sources.reading import SourceError
 
 _MAX_REQUEST_SECONDS = 10
 _REQUEST_SHARE = 0.7
-# The last part of a window, in which a target works out its pods for the next round.
-LEAD_SHARE = 0.1
+_MAX_LEAD_SECONDS = 6
+_LEAD_SHARE = 0.1
 # Somewhat more than a request costs, so that a round leaves the event loop time for other work.
 _SECONDS_BETWEEN_REQUESTS = 0.0005
 # Fewer, larger batches cost less CPU time.
@@ -34,6 +34,11 @@ _FIRST_ROUND_SECONDS = 0.5
 def request_seconds(window_seconds: int) -> float:
     """How long one request may take."""
     return min(_MAX_REQUEST_SECONDS, _REQUEST_SHARE * window_seconds)
+
+
+def lead_seconds(window_seconds: int) -> float:
+    """The last part of a window, in which a target works out its pods for the next round."""
+    return min(_MAX_LEAD_SECONDS, _LEAD_SHARE * window_seconds)
 
 
 class PodReader(Protocol):
@@ -56,15 +61,26 @@ class NodeVisit:
     """The shortest among its readers'."""
     reads: list[tuple[PodReader, CachedPod]] = field(default_factory=list)
     _pull: asyncio.Task[NodeSample | SourceError] | None = None
+    _pull_started_at: float = 0.0
+    _pull_seconds: float = 0.0
 
-    def pull(self, lane: Lane) -> asyncio.Task[NodeSample | SourceError]:
-        """The first lane to get here starts the pull, so that no namespace waits behind another's backlog."""
+    def start_pull(self, lane: Lane) -> None:
+        """The first lane to get here starts it, so that no namespace waits behind another's backlog."""
         if self._pull is None:
             lane.cpu.charge(_PULL_CPU_SECONDS)
             cgroup_ids = {pod.state().cgroup_id for _, pod in self.reads}
-            seconds = request_seconds(self.window_seconds)
-            self._pull = asyncio.create_task(self.agents.sample(self.node, cgroup_ids, seconds))
-        return self._pull
+            longest = max([reader.window_seconds for reader, _ in self.reads], default=self.window_seconds)
+            self._pull_started_at, self._pull_seconds = time.monotonic(), request_seconds(longest)
+            self._pull = asyncio.create_task(self.agents.sample(self.node, cgroup_ids, self._pull_seconds))
+
+    async def sample(self, window_seconds: int) -> NodeSample | SourceError:
+        """Each reader waits as long as its own window allows."""
+        assert self._pull, "start_pull comes first"
+        if not self._pull.done() and (seconds := request_seconds(window_seconds)) < self._pull_seconds:
+            await asyncio.wait([self._pull], timeout=self._pull_started_at + seconds - time.monotonic())
+            if not self._pull.done():
+                return SourceError("AgentUnreachable", f"has an agent that did not answer within {seconds:.2g} s")
+        return await self._pull
 
 
 class Rounds:
@@ -111,7 +127,9 @@ class Rounds:
 
     async def _sweep(self, window_seconds: int, visits: list[NodeVisit]) -> None:
         """Node by node, so that a pod's metric and its counters are read close together. Empties `visits`."""
-        spare_seconds = min(window_seconds / 2, (1 - LEAD_SHARE) * window_seconds - request_seconds(window_seconds))
+        spare_seconds = window_seconds - max(
+            window_seconds / 2, lead_seconds(window_seconds) + request_seconds(window_seconds)
+        )
         step = min(_SECONDS_BETWEEN_REQUESTS, spare_seconds / sum(1 + len(visit.reads) for visit in visits))
         due = time.monotonic()
         while visits:
@@ -125,4 +143,5 @@ class Rounds:
             due += step * (1 + len(visit.reads))
 
     async def _pull_alone(self, visit: NodeVisit) -> None:
-        await visit.pull(self._lane)
+        visit.start_pull(self._lane)
+        await visit.sample(self._window_seconds)

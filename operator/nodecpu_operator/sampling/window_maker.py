@@ -12,7 +12,7 @@ from nodecpu_operator.runtime.budget import Budget
 from nodecpu_operator.runtime.pods.pod import CachedPod, PodState, pack
 from nodecpu_operator.sampling import snapshots
 from nodecpu_operator.sampling.continuity import Continuity
-from nodecpu_operator.sampling.memory import extra_bytes_of, no_room_for_kinds
+from nodecpu_operator.sampling.memory import kind_bytes_of, no_room_for_kinds
 from nodecpu_operator.sampling.snapshots import Snapshot
 from nodecpu_operator.sampling.sources.agents import NodeSample
 from nodecpu_operator.sampling.sources.reading import Reading, SourceError, family_name
@@ -28,7 +28,7 @@ _unpack = msgspec.msgpack.Decoder(Snapshot).decode
 
 class _FollowedPod(msgspec.Struct, gc=False):
     packed_snapshot: bytes
-    extra_bytes: int
+    kind_bytes: int
     continuity: Continuity
 
 
@@ -61,11 +61,11 @@ class _RoundSoFar:
 class WindowMaker:
     """In each round: `take` each pod's reading as it comes, and then `finish`."""
 
-    def __init__(self, workload: str, spec: MonitorSpec, extra_bytes: Budget) -> None:
+    def __init__(self, workload: str, spec: MonitorSpec, kind_bytes: Budget) -> None:
         self._workload = workload
         self._namespace = workload.partition("/")[0]
         self._metric = spec.metric
-        self._extra_bytes = extra_bytes
+        self._kind_bytes = kind_bytes
         self._max_gap_seconds = max(_MAX_GAP_SECONDS, _MAX_GAP_WINDOWS * spec.window_seconds)
         self._followed: dict[str, _FollowedPod] = {}
         self._units = UnitChoice(spec.metric)
@@ -82,7 +82,7 @@ class WindowMaker:
         """By default, all of them."""
         for name in list(self._followed) if pods is None else pods:
             if followed := self._followed.pop(name, None):
-                self._extra_bytes.give_back(self._namespace, followed.extra_bytes)
+                self._kind_bytes.give_back(self._namespace, followed.kind_bytes)
 
     def take(
         self, pod: CachedPod, state: PodState, reading: Reading, node: NodeSample | None, now: float
@@ -94,13 +94,13 @@ class WindowMaker:
         if followed and before and before.reading.at == reading.at:
             return None, followed.continuity.problem
         packed = pack(after)
-        extra = extra_bytes_of(packed, len(reading.kinds))
-        if not self._extra_bytes.try_to_take(self._namespace, extra - (followed.extra_bytes if followed else 0)):
+        extra = kind_bytes_of(packed, len(reading.kinds))
+        if not self._kind_bytes.try_to_take(self._namespace, extra - (followed.kind_bytes if followed else 0)):
             return None, no_room_for_kinds()
         if not (followed and before):
             self._followed[pod.name] = _FollowedPod(packed, extra, Continuity())
             return None, None
-        followed.packed_snapshot, followed.extra_bytes = packed, extra
+        followed.packed_snapshot, followed.kind_bytes = packed, extra
         return self._window(pod, state, before, after, followed.continuity, now), followed.continuity.problem
 
     def _window(

@@ -13,7 +13,7 @@ from nodecpu_operator.server.plugin_api import plugin_api
 
 
 async def serve(
-    address: Address, current_leader: Callable[[], Leader | None], standing_by: Callable[[], bool]
+    address: Address, current_leader: Callable[[], Leader | None], lease_is_in_order: Callable[[], bool]
 ) -> web.AppRunner:
     """These handlers share the event loop with all other work, so an answer shows that it is turning."""
 
@@ -22,7 +22,7 @@ async def serve(
 
     async def readyz(_: web.Request) -> web.Response:
         leader = current_leader()
-        if behind := leader.caches.behind if leader else [] if standing_by() else ["the Lease"]:
+        if behind := (leader.caches.behind if leader else []) + ([] if lease_is_in_order() else ["the Lease"]):
             raise web.HTTPServiceUnavailable(text=f"not up to date with the API server on {', '.join(behind)}\n")
         return web.Response(text="ok\n")
 

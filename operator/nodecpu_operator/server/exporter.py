@@ -8,7 +8,7 @@ from prometheus_client.core import GaugeMetricFamily as Gauge
 from nodecpu_core import names
 from nodecpu_core.verdict import Cause, Verdict
 from nodecpu_operator.leader import Leader
-from nodecpu_operator.targets.status_keeper import Headline
+from nodecpu_operator.targets.status_keeper import ExportedFigures
 from nodecpu_operator.targets.target import Target
 
 
@@ -18,11 +18,11 @@ class ClusterMetrics:
     def __init__(self, leader: Leader) -> None:
         self._nodes = dict(leader.caches.nodes.items)
         self._profiles = list(leader.caches.profiles.items.values())
-        self._monitors: list[tuple[list[str], Headline]] = []
+        self._monitors: list[tuple[list[str], ExportedFigures]] = []
         for monitor in leader.caches.monitors.items.values():
             if target := leader.targets.get(monitor.key):
-                headline = target.status.headline if isinstance(target, Target) else Headline.of(monitor.status)
-                self._monitors.append(([monitor.namespace, monitor.name], headline))
+                exported = target.status.exported if isinstance(target, Target) else ExportedFigures.of(monitor.status)
+                self._monitors.append(([monitor.namespace, monitor.name], exported))
 
     def collect(self) -> Iterator[Gauge]:
         yield from self._node_families()

@@ -16,6 +16,7 @@ from pydantic import TypeAdapter
 from nodecpu_core.analysis.status import Assessment
 from nodecpu_core.report import Report
 from nodecpu_operator.leader import Leader
+from nodecpu_operator.sampling.lanes import Cost
 from nodecpu_operator.sampling.sources.reading import SourceError
 from nodecpu_operator.sampling.sources.scrape import find_histograms
 from nodecpu_operator.targets.registry import Refusal
@@ -66,7 +67,7 @@ async def _monitor(request: web.Request) -> web.Response:
         body = {"status": target.status.current(assessment.status()), "pods": assessment.pods()}
         return _ANSWER.dump_json(body, exclude_none=True)
 
-    return web.json_response(body=await target.lane.compute(answer, lengthy=True))
+    return web.json_response(body=await target.lane.compute(answer, Cost.of_judging(len(target.roster.pods), 0)))
 
 
 async def _recording(request: web.Request) -> web.StreamResponse:
@@ -74,7 +75,7 @@ async def _recording(request: web.Request) -> web.StreamResponse:
     windows = await target.lane.compute(target.recording.json_lines)
     response = web.StreamResponse(headers={"Content-Type": "application/jsonl"})
     await response.prepare(request)
-    while lines := await target.lane.compute(lambda: next(windows, b""), lengthy=True):
+    while lines := await target.lane.compute(lambda: next(windows, b""), Cost.MODERATE):
         await response.write(lines)
     return response
 

@@ -12,13 +12,12 @@ from nodecpu_core.monitor import MonitorSpec
 from nodecpu_operator.runtime.budget import MIB
 from nodecpu_operator.runtime.conditions import condition
 from nodecpu_operator.runtime.monitor_cache import MAX_SPEC_BYTES, NAMESPACE_SPEC_BYTES, MonitorCache, MonitorFacts
-from nodecpu_operator.runtime.pods.cache import PodCache
 from nodecpu_operator.runtime.work_queue import WorkQueue
 from nodecpu_operator.sampling.collector import Sources
 from nodecpu_operator.sampling.lanes import Lane, LaneCapacity
 from nodecpu_operator.sampling.memory import LEAST_PODS_COUNTED, SamplingMemory
 from nodecpu_operator.targets.roster import limit_reached
-from nodecpu_operator.targets.target import Surroundings, Target
+from nodecpu_operator.targets.target import SharedByTargets, Target
 
 _TRY_AGAIN_SECONDS = 60
 _SPEC_LIMITS = {
@@ -54,10 +53,10 @@ class _Decision:
 class Targets:
     """Run it once the caches are loaded."""
 
-    def __init__(self, monitors: MonitorCache, pods: PodCache, sources: Sources, capacity: LaneCapacity) -> None:
+    def __init__(self, monitors: MonitorCache, sources: Sources, capacity: LaneCapacity) -> None:
         self._monitors = monitors
         self._capacity = capacity
-        self._surroundings = Surroundings(pods, sources, SamplingMemory(), lambda target: self._tell(target.key))
+        self._shared = SharedByTargets(sources, SamplingMemory(), lambda target: self._tell(target.key))
         self._queue = WorkQueue("Monitor", self._reconcile)
         self._decisions: dict[str, _Decision] = {}
         # A lane lasts while anything uses it, so a namespace cannot shed its debt by editing its only monitor.
@@ -97,7 +96,7 @@ class Targets:
         self._tell(key)
 
     def _decide(self, monitor: MonitorFacts) -> Target | Refusal:
-        namespace, budget = monitor.namespace, self._surroundings.memory.pods
+        namespace, budget = monitor.namespace, self._shared.memory.pods
         if monitor.spec_left_out:
             return Refusal("SpecTooLarge", _SPEC_LIMITS[monitor.spec_left_out])
         try:
@@ -113,7 +112,7 @@ class Targets:
             self._queue.add_in(_TRY_AGAIN_SECONDS, monitor.key)
             return Refusal("TooManyPods", limit_reached(budget, namespace, LEAST_PODS_COUNTED))
         lane = self._lanes.get(namespace) or self._lanes.setdefault(namespace, Lane(namespace, self._capacity))
-        target = Target(monitor, spec, lane, self._surroundings)
+        target = Target(monitor, spec, lane, self._shared)
         self._by_namespace.setdefault(namespace, {})[monitor.name] = target
         return target
 

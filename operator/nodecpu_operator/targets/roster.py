@@ -45,8 +45,4 @@ class Roster:
             self.limit = f"{why} Only {self._counted:,} of its pods are compared."
             selected = sorted(selected, key=lambda pod: (pod.name not in before, pod.name not in flagged))
         self.pods = {pod.name: pod for pod in selected[: self._counted]}
-        return [name for name, old in before.items() if not _is_same(old, self.pods.get(name))]
-
-
-def _is_same(old: CachedPod, new: CachedPod | None) -> bool:
-    return old is new or (new is not None and old.state().uid == new.state().uid)
+        return [name for name, old in before.items() if not old.is_same_pod(self.pods.get(name))]

@@ -16,7 +16,7 @@ class Selection:
         self._selector = selector
         self._cpu = cpu
         # One label that every match has rules out nearly all templates at little cost.
-        self._telltale = label_lines(list((selector.match_labels or {}).items())[:1])
+        self._required_line = label_lines(list((selector.match_labels or {}).items())[:1])
         self._revision: int | None = None
         self._templates: set[PodTemplate] = set()
 
@@ -38,7 +38,7 @@ class Selection:
 
     async def _matching(self, namespace: NamespacePods) -> set[PodTemplate]:
         started, matching = time.thread_time(), set[PodTemplate]()
-        likely = [each for each in namespace.templates.values() if self._telltale in each.label_lines]
+        likely = [each for each in namespace.templates.values() if self._required_line in each.label_lines]
         while True:
             batch, likely[-_TEMPLATES_AT_A_TIME:] = likely[-_TEMPLATES_AT_A_TIME:], []
             matching.update(each for each in batch if selects(self._selector, each.labels))

@@ -21,7 +21,7 @@ _LEAST_VARIANCE_POINTS = 25
 
 @dataclass(frozen=True, slots=True)
 class WindowOutcome:
-    verdict_outline: Hashable
+    verdict_key: Hashable
     """Changes whenever the verdict, or a class's part in it, does."""
     judged: bool
     findings_changed: bool
@@ -31,7 +31,7 @@ class WindowOutcome:
     selected: int
 
 
-class Headline(msgspec.Struct, frozen=True, gc=False):
+class ExportedFigures(msgspec.Struct, frozen=True, gc=False):
     """What the operator's metrics say of a monitor."""
 
     verdict: Verdict
@@ -41,9 +41,9 @@ class Headline(msgspec.Struct, frozen=True, gc=False):
     conditions: dict[str, bool]
 
     @staticmethod
-    def of(status: MonitorStatus) -> "Headline":
+    def of(status: MonitorStatus) -> "ExportedFigures":
         conditions = {each.type: each.status == "True" for each in status.conditions}
-        return Headline(status.verdict, status.findings or {}, status.pods, status.spread_percent, conditions)
+        return ExportedFigures(status.verdict, status.findings or {}, status.pods, status.spread_percent, conditions)
 
 
 def with_condition(status: MonitorStatus, new: Condition, generation: int, now: float) -> MonitorStatus:
@@ -56,13 +56,13 @@ class StatusKeeper:
     def __init__(self, stored: MonitorStatus, generation: int, now: float) -> None:
         self._generation = generation
         self._figures_checked_at = now
-        self._outline: int | None = None
+        self._last_key: int | None = None
         self._resumed = any(each.observed_generation == generation for each in stored.conditions)
         dated = stored.verdict != "Collecting" and stored.measured_at
         self._hold_windows = _HOLD_WINDOWS if self._resumed and dated else 0
         self._wanted_json = status_text(stored)
         self._has_decided = False
-        self.headline = Headline.of(stored)
+        self.exported = ExportedFigures.of(stored)
 
     @property
     def wanted_json(self) -> str | None:
@@ -82,14 +82,14 @@ class StatusKeeper:
         wanted = self._wanted
         if self._hold_windows:
             return wanted
-        return verdict.model_copy(update={"pods": self.headline.pods, "conditions": wanted.conditions})
+        return verdict.model_copy(update={"pods": self.exported.pods, "conditions": wanted.conditions})
 
     def update(self, ended: WindowOutcome, assess: Callable[[], MonitorStatus], now: float) -> None:
         """`assess` costs more than judging does, so it is called only where its answer could be stored."""
         states = tuple((each.type, each.status, each.reason) for each in ended.conditions)
-        outline = hash((ended.verdict_outline, ended.judged, ended.selected, states))
+        key = hash((ended.verdict_key, ended.judged, ended.selected, states))
         figures_due = abs(now - self._figures_checked_at) >= FIGURES_EVERY_SECONDS
-        if outline == self._outline and not (ended.findings_changed or figures_due or self._hold_windows):
+        if key == self._last_key and not (ended.findings_changed or figures_due or self._hold_windows):
             return
         old, verdict, conditions = self._wanted, assess(), ended.conditions
         # Classes take longer to compare than pods do.
@@ -106,14 +106,14 @@ class StatusKeeper:
             self._wanted_json = status_text(new)
         if stored or figures_due:
             self._figures_checked_at = now
-        self._outline, self.headline, self._has_decided = outline, Headline.of(new), True
+        self._last_key, self.exported, self._has_decided = key, ExportedFigures.of(new), True
 
     def report(self, fault: Condition, now: float) -> None:
         new = with_condition(self._wanted, fault, self._generation, now)
-        self._wanted_json, self._outline, self.headline, self._has_decided = (
+        self._wanted_json, self._last_key, self.exported, self._has_decided = (
             status_text(new),
             None,
-            Headline.of(new),
+            ExportedFigures.of(new),
             True,
         )
 

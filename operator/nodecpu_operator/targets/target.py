@@ -19,14 +19,13 @@ from nodecpu_core.verdict import Cause
 from nodecpu_core.window import Window
 from nodecpu_operator.runtime import metrics
 from nodecpu_operator.runtime.monitor_cache import MonitorFacts
-from nodecpu_operator.runtime.pods.cache import PodCache
 from nodecpu_operator.runtime.pods.pod import PodFlag
 from nodecpu_operator.runtime.repeat_log import RepeatLog
 from nodecpu_operator.sampling.collector import Collected, Collector, Sources
 from nodecpu_operator.sampling.lanes import Lane
 from nodecpu_operator.sampling.memory import LEAST_PODS_COUNTED, SamplingMemory
 from nodecpu_operator.sampling.problems import with_problems
-from nodecpu_operator.sampling.rounds import LEAD_SHARE
+from nodecpu_operator.sampling.rounds import lead_seconds
 from nodecpu_operator.sampling.sources.reading import SourceError
 from nodecpu_operator.targets import conditions, findings
 from nodecpu_operator.targets.recording import Recording
@@ -42,10 +41,9 @@ _shared_thresholds = lru_cache(maxsize=16)(Thresholds)
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class SharedByTargets:
     """What all targets share."""
 
-    pods: PodCache
     sources: Sources
     memory: SamplingMemory
     on_window: Callable[["Target"], None]
@@ -54,12 +52,12 @@ class Surroundings:
 class Target:
     """Made anew whenever the monitor's spec changes. It writes nothing: the controllers read what it wants."""
 
-    def __init__(self, monitor: MonitorFacts, spec: MonitorSpec, lane: Lane, surroundings: Surroundings) -> None:
+    def __init__(self, monitor: MonitorFacts, spec: MonitorSpec, lane: Lane, shared: SharedByTargets) -> None:
         self.key, self.namespace, self.name = monitor.key, monitor.namespace, monitor.name
         self.lane = lane
-        self._surroundings, memory = surroundings, surroundings.memory
+        self._shared, memory = shared, shared.memory
         self._selection = Selection(spec.selector, lane.cpu)
-        self._collector = Collector(surroundings.sources, lane, memory.extra_bytes, monitor.key, spec)
+        self._collector = Collector(shared.sources, lane, memory.kind_bytes, monitor.key, spec)
         self._window_seconds = self._collector.window_seconds
         self._departed: list[str] = []
         self._windows = 0
@@ -92,12 +90,12 @@ class Target:
 
     async def run(self) -> None:
         """The first window is at once, to show whether the monitor works. The rest are at multiples of its length."""
-        rounds, seconds, due = self._surroundings.sources.rounds, self._window_seconds, 0
+        rounds, seconds, due = self._shared.sources.rounds, self._window_seconds, 0
         while True:
             try:
                 await self._select()
                 tick = max(due, rounds.next_tick)
-                if self._windows > 1 and (missed := (tick - due) // seconds):
+                if self._windows > 1 and (missed := (tick + seconds // 2 - due) // seconds):
                     metrics.MISSED_WINDOWS.inc(missed)
                     self._missed_at = self._windows
                 await self._sample_and_judge(tick)
@@ -105,13 +103,13 @@ class Target:
                 _failures_log.report("Monitor %s failed a window", self.key, unexpected=True)
                 self.status.report(conditions.window_failed(error), time.time())
                 tick = max(due, rounds.next_tick)
-            self._surroundings.on_window(self)
+            self._shared.on_window(self)
             due = (tick + seconds // 2) // seconds * seconds + seconds
-            await asyncio.sleep(rounds.seconds_until(due - LEAD_SHARE * seconds))
+            await asyncio.sleep(rounds.seconds_until(due - lead_seconds(seconds)))
 
     async def _select(self) -> None:
         async with self.lane.selecting:  # One at a time, since each may hold all of the namespace's pods meanwhile.
-            namespace = self._surroundings.pods.namespace(self.namespace)
+            namespace = self._shared.sources.pods.namespace(self.namespace)
             selected = await self._selection.pods(namespace)
         self.lane.cpu.charge(_WINDOW_CPU_SECONDS + _SELECTED_POD_CPU_SECONDS * len(selected))
         flagged = namespace.flagged_by.get(self.name, set())
@@ -132,12 +130,12 @@ class Target:
                 self.findings[name], self.announced[name] = finding, finding.cause
 
     async def _sample_and_judge(self, tick: int) -> None:
-        now = round(time.time() + self._surroundings.sources.rounds.seconds_until(tick), 3)
+        now = round(time.time() + self._shared.sources.rounds.seconds_until(tick), 3)
         await self._collector.gather(tick, list(self.roster.pods.values()), now)
-        left_out = conditions.pods_left_out(self._surroundings.pods, self.namespace)
+        left_out = conditions.pods_left_out(self._shared.sources.pods, self.namespace)
         judge = partial(self._judge, now, left_out, self.flag_refusal)
         self.flag_refusal = None
-        await self.lane.compute(judge, lengthy=self._collector.is_lengthy)
+        await self.lane.compute(judge, self._collector.cost)
         self.recording.trim()
         self.announced = {pod: cause for pod, cause in self.announced.items() if pod in self.findings}
 
@@ -161,7 +159,7 @@ class Target:
         classes, machine_types = detector.classes, detector.machine_types
         slower = tuple(group.name for group in classes.groups + machine_types.groups if group.slower)
         outcome = WindowOutcome(
-            verdict_outline=(detector.verdict, classes.preferred, slower),
+            verdict_key=(detector.verdict, classes.preferred, slower),
             judged=detector.is_judged(),
             findings_changed=before != self.findings,
             conditions=found,

@@ -56,16 +56,16 @@ def replicas(count=2, **options):
 class Collection:
     """A real collector. Each `step` is a minute later, and the first is an hour after the pods were made."""
 
-    def __init__(self, metric=None, extra_bytes=None, **spec):
+    def __init__(self, metric=None, kind_bytes=None, **spec):
         self.spec = MonitorSpec(selector={}, metric={"name": "job_seconds", "port": 80} | (metric or {}), **spec)
         identity = {"key": "n", "uid": "n", "version": 1}
         nodes = SimpleNamespace(items={"n": NodeFacts(**identity)})
         profiles = SimpleNamespace(items={"n": ProfileFacts(**identity, logical_cpus=8)})
-        sources, lane = Sources(self, self, None, nodes, profiles), Lane("default", LaneCapacity())
-        self._collector = Collector(sources, lane, extra_bytes or SamplingMemory().extra_bytes, "default/m", self.spec)
+        sources, lane = Sources(self, self, None, self, nodes, profiles), Lane("default", LaneCapacity())
+        self._collector = Collector(sources, lane, kind_bytes or SamplingMemory().kind_bytes, "default/m", self.spec)
         self.now = CREATED.timestamp() + 3540
 
-    async def step(self, pages, counters=None, pods=None):
+    async def step(self, pages, counters=None, pods=None, gone=()):
         """`pages` and `counters` are one for all pods, or a list with one for each."""
         pods = pods or replicas()
         counters = counters or {"cpu_seconds": 0, "pressure_seconds": 0}
@@ -77,9 +77,13 @@ class Collection:
         self._report = Report(
             node="n", pods={pod.state().cgroup_id: PodReport(**each) for pod, each in for_each(counters)}
         )
+        self.cached = {pod.name: pod for pod in pods if pod.name not in gone}
         self.now += 60
         await self._collector.gather(0, pods, self.now)
         return self._collector.finish()
+
+    def namespace(self, name):
+        return SimpleNamespace(by_name=self.cached)
 
     def join(self, tick, reader, pods):
         visit = NodeVisit("n", self, 60)

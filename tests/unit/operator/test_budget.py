@@ -45,7 +45,7 @@ def test_a_monitor_that_outgrows_its_own_limit_names_it():
 
 
 async def test_kinds_of_job_that_find_no_room_are_refused_and_the_pods_before_go_on():
-    collection = Collection({"group_by": ["kind"]}, extra_bytes=Budget(10**6, 70_000))
+    collection = Collection({"group_by": ["kind"]}, kind_bytes=Budget(10**6, 70_000))
     for minute in range(3):
         page = "".join(totals(minute, minute, labels=f'kind="{n}"') for n in range(100))
         collected = await collection.step(page, pods=replicas(3))

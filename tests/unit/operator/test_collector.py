@@ -177,3 +177,8 @@ async def test_a_pod_that_loses_the_metric_later_is_told_which_histograms_it_has
     await collection.step(totals(1, 1))
     seen = [await collection.step([totals(1, 1), "# TYPE renamed_seconds histogram\n"]) for _ in range(2)]
     assert seen[0].metrics.status == "True" and "one that it has: renamed_seconds" in seen[1].metrics.message
+
+
+async def test_a_pod_that_has_gone_since_it_was_selected_is_not_scraped():
+    collected = await Collection().step([totals(1, 1), "# TYPE a_strangers_seconds histogram\n"], gone={"p1"})
+    assert (collected.measured, collected.metrics.status) == (1, "True")

@@ -82,6 +82,8 @@ def test_a_namespace_that_fills_its_share_leaves_room_for_others_and_is_listed_a
     cache.take("ADDED", body("theirs", namespace="other"))
     assert 100 < len(cache) < 200 and "theirs" in cache.namespace("other").by_name
     assert pods_left_out(cache, "default") and not cache.has_room_for_those_left_out()
+    cache.take("MODIFIED", body("p60", {names.UNEVEN_CPU: "SlowerCpu"}))
+    assert cache.flagged() == ["default/p60"]
     for number in range(50):
         cache.take("DELETED", body(f"p{number}"))
     assert cache.has_room_for_those_left_out() and not pods_left_out(cache, "default")

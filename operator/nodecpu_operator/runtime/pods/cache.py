@@ -113,7 +113,9 @@ class PodCache:
         new = CachedPod(old.name if old else pod.name, sys.intern(pod.spec.node_name), running, template, state)
         needed = _pod_bytes(new) + (0 if template.pods else _template_bytes(*key))
         grown = needed - (_pod_bytes(old) if old else 0)
-        if grown > 0 and namespace != self._own_namespace and not self._bytes.allows(namespace, grown):
+        # A pod that is here may grow past its namespace's share, as it does when it is flagged.
+        stays = old is not None and self._bytes.free - grown > ALL_BYTES // 8
+        if not (grown <= 0 or stays or namespace == self._own_namespace or self._bytes.allows(namespace, grown)):
             self._short_of_room.add(namespace)
             return None
         self._bytes.take(namespace, needed)

@@ -139,3 +139,7 @@ class CachedPod(msgspec.Struct, frozen=True, eq=False, gc=False):
 
     def state(self) -> PodState:
         return _unpack_state(self.packed_state)
+
+    def is_same_pod(self, other: "CachedPod | None") -> bool:
+        """A StatefulSet's pod is replaced under the same name."""
+        return self is other or (other is not None and self.state().uid == other.state().uid)

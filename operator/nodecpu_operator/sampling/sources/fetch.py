@@ -16,7 +16,6 @@ from nodecpu_operator.sampling.sources.reading import SourceError
 
 ServerKind = Literal["pod", "agent"]
 
-MAX_SECONDS = 10
 USER_AGENT = "nodecpu-operator"
 _ACCEPT = {
     "pod": "text/plain;version=0.0.4,application/openmetrics-text;version=1.0.0;q=0.5,*/*;q=0.1",

@@ -61,7 +61,7 @@ class Scraper:
             except SourceError as error:
                 if error.reason not in _FIXES or isinstance(error, OutOfCpuError):
                     raise
-                if layout.meshed:
+                if layout.meshed and error.reason != "TooLarge":
                     why = "it is in a service mesh, which may refuse the operator's plain HTTP"
                     raise SourceError("Meshed", f"{error}; {why}, so {_USE_PROMETHEUS}") from error
                 raise SourceError(error.reason, f"{error}; {_FIXES[error.reason]}") from error
