@@ -79,7 +79,7 @@ class Collector:
         self._namespace = key.partition("/")[0]
         self._spec = spec
         self._seconds = request_seconds(self.window_seconds)
-        self._scraper = Scraper(sources.fetcher, lane.cpu, spec.metric, self._seconds)
+        self._scraper = Scraper(sources.fetcher, lane.cpu, self._namespace, spec.metric, self._seconds)
         self._maker = WindowMaker(key, spec, kind_bytes)
         self._gathering: _Gathering
         self._queries = 0

@@ -1,6 +1,5 @@
 """Whether one pod's snapshots can be subtracted, and what to say when they keep on breaking. No I/O."""
 
-import math
 from enum import Enum
 
 from nodecpu_operator.sampling.sources.reading import SourceError
@@ -11,6 +10,8 @@ _SECOND_FALL_WITHIN_WINDOWS = 20
 _STEADY_WINDOWS_TO_RECOVER = 30
 _RESTART_LAG_WINDOWS = 2
 _LASTING_WINDOWS = 3
+# Counts stop here. Python shares small numbers, so they cost no memory.
+_LONG_AGO = 100
 
 
 class Interruption(Enum):
@@ -42,14 +43,14 @@ class Continuity:
     def __init__(self) -> None:
         self._lasting: Interruption | None = None
         self._windows_interrupted = self._windows_clean = 0
-        self._windows_since_fall = self._windows_since_loss = self._windows_since_restart = math.inf
+        self._windows_since_fall = self._windows_since_loss = self._windows_since_restart = _LONG_AGO
         self._separate = False
 
     def admit(self, interruption: Interruption | None, *, any_container_restarted: bool) -> bool:
         """Take how one window went, and say whether it may be judged."""
-        self._windows_since_fall += 1
-        self._windows_since_restart += 1
-        self._windows_since_loss += 1
+        self._windows_since_fall += self._windows_since_fall < _LONG_AGO
+        self._windows_since_restart += self._windows_since_restart < _LONG_AGO
+        self._windows_since_loss += self._windows_since_loss < _LONG_AGO
         if interruption is Interruption.FellWithFewerSeries:
             again = self._separate or min(self._windows_since_loss, self._windows_since_fall) <= _LASTING_WINDOWS + 1
             interruption = Interruption.SeparateRegistries if again else Interruption.SeriesVanishing
@@ -57,11 +58,11 @@ class Continuity:
         # The pod's status and its metric tell of a restart at different times, and either may be first.
         if any_container_restarted:
             self._windows_since_restart = 0
-            self._windows_since_fall = self._windows_since_fall if self._separate else math.inf
+            self._windows_since_fall = self._windows_since_fall if self._separate else _LONG_AGO
         if interruption is Interruption.SeparateRegistries and self._windows_since_restart <= _RESTART_LAG_WINDOWS:
             interruption = Interruption.Restarting
         self._windows_interrupted = self._windows_interrupted + 1 if interruption else 0
-        self._windows_clean = 0 if interruption else self._windows_clean + 1
+        self._windows_clean = 0 if interruption else min(_LONG_AGO, self._windows_clean + 1)
         if self._windows_interrupted >= _LASTING_WINDOWS or self._windows_clean >= _LASTING_WINDOWS:
             self._lasting = interruption
         # One fall is a process that restarted inside its container.

@@ -26,11 +26,15 @@ async def serve(
             raise web.HTTPServiceUnavailable(text=f"not up to date with the API server on {', '.join(behind)}\n")
         return web.Response(text="ok\n")
 
-    async def metrics(_: web.Request) -> web.Response:
-        text = generate_latest()
+    async def metrics(request: web.Request) -> web.StreamResponse:
+        response = web.StreamResponse(headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
+        await response.prepare(request)
+        await response.write(generate_latest())
         if (leader := current_leader()) and leader.caches.has_nodes_and_profiles:
-            text += await asyncio.to_thread(generate_latest, ClusterMetrics(leader))
-        return web.Response(body=text, headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
+            texts = ClusterMetrics(leader).texts()
+            while text := await asyncio.to_thread(next, texts, b""):
+                await response.write(text)
+        return response
 
     app = web.Application()
     app.add_routes([web.get("/healthz", healthz), web.get("/readyz", readyz), web.get("/metrics", metrics)])

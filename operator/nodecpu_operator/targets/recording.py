@@ -3,8 +3,8 @@
 They are stored field by field, because like figures side by side compress to well under half the size of lines.
 """
 
+import random
 import zlib
-from collections import deque
 from collections.abc import Iterator, Sequence
 
 import msgspec
@@ -25,8 +25,10 @@ class Recording:
     def __init__(self, budget: Budget, namespace: str) -> None:
         self._budget = budget
         self._namespace = namespace
-        self._blocks: deque[tuple[int, bytes]] = deque()
+        self._blocks: list[tuple[int, bytes]] = []
         self._unjoined = 0
+        # Monitors join their windows at different times, which evens out memory and CPU time.
+        self._join_at = random.randint(1, _BLOCK_WINDOWS)
         self._counted_bytes = 0
 
     def add(self, windows: Sequence[Window]) -> None:
@@ -37,18 +39,18 @@ class Recording:
         block = zlib.compress(b"\n".join(map(_encode, columns)), 1)
         self._blocks.append((1, block))
         self._unjoined = self._unjoined + 1 if len(block) < _MAX_JOINED_BYTES else 0
-        if self._unjoined == _BLOCK_WINDOWS:
-            latest = [zlib.decompress(self._blocks.pop()[1]).split(b"\n") for _ in range(_BLOCK_WINDOWS)]
+        if self._unjoined == self._join_at:
+            latest = [zlib.decompress(self._blocks.pop()[1]).split(b"\n") for _ in range(self._unjoined)]
             lines = (line for field in zip(*reversed(latest), strict=True) for line in field)
-            self._blocks.append((_BLOCK_WINDOWS, zlib.compress(b"\n".join(lines))))
-            self._unjoined = 0
+            self._blocks.append((self._unjoined, zlib.compress(b"\n".join(lines))))
+            self._unjoined, self._join_at = 0, _BLOCK_WINDOWS
 
     def trim(self) -> None:
         """Drop the oldest windows that are not needed, or that there is no room for."""
         windows, size = sum(count for count, _ in self._blocks), sum(len(block) for _, block in self._blocks)
         room = self._counted_bytes + self._budget.room_for(self._namespace)
         while self._blocks and (windows - self._blocks[0][0] >= KEPT_WINDOWS or size > room):
-            count, block = self._blocks.popleft()
+            count, block = self._blocks.pop(0)
             windows, size = windows - count, size - len(block)
         self._unjoined = min(self._unjoined, len(self._blocks))
         self._budget.take(self._namespace, size - self._counted_bytes)

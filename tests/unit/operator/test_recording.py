@@ -21,7 +21,7 @@ def record(budget, mix=None):
 @pytest.mark.parametrize("mix", [None, {'a\n"': (0.5, 1), "é": (0.5, 2)}])
 def test_it_holds_the_latest_windows_whole_and_in_order(mix):
     _, added, kept = record(Budget(10**7), mix)
-    assert kept == added[20:]
+    assert 60 <= len(kept) < 70 and kept == added[-len(kept) :]
 
 
 def test_short_of_room_it_holds_fewer_and_gives_all_back():

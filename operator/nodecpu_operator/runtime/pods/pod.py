@@ -125,8 +125,13 @@ class PodState(_Packed, frozen=True):
         return max(0.0, now - max([self.created_at, *starts]))
 
 
-pack = msgspec.msgpack.Encoder().encode
+_encode = msgspec.msgpack.Encoder().encode
 _unpack_state = msgspec.msgpack.Decoder(PodState).decode
+
+
+def pack(value: msgspec.Struct) -> bytes:
+    """A copy, because the encoder's own result keeps up to half as much again in spare room."""
+    return bytes(memoryview(_encode(value)))
 
 
 class CachedPod(msgspec.Struct, frozen=True, eq=False, gc=False):

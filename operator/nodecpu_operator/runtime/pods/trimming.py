@@ -6,10 +6,10 @@ from functools import lru_cache
 from typing import Any, Literal
 
 import msgspec
-from kubernetes.utils.quantity import parse_quantity
 
 from nodecpu_core import names
 from nodecpu_core.kube.pods import Container, ContainerStatus, Pod
+from nodecpu_core.quantities import parse_quantity
 from nodecpu_operator.runtime.pods.pod import (
     CONTAINER_ID_LENGTH,
     ContainerLayout,

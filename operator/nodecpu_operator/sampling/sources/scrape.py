@@ -41,15 +41,21 @@ def _port_to_scrape(ip: str, layout: PodLayout, port: int | str | None) -> int:
     return number
 
 
+@lru_cache(maxsize=256)
+def _shared_parser(namespace: str, metric_json: str) -> MetricParser:
+    """A namespace's programs often share a framework, and with it a metric."""
+    return MetricParser(Metric.model_validate_json(metric_json))
+
+
 class Scraper:
     """For one monitor. The host is always the pod's own address, whatever the port and path hold."""
 
-    def __init__(self, fetcher: Fetcher, cpu: CpuAllowance, metric: Metric, seconds: float) -> None:
+    def __init__(self, fetcher: Fetcher, cpu: CpuAllowance, namespace: str, metric: Metric, seconds: float) -> None:
         self._fetcher = fetcher
         self._cpu = cpu
-        self._metric = metric
         self._seconds = seconds
-        self._parser = MetricParser(metric)
+        self._parser = _shared_parser(namespace, metric.model_dump_json())
+        self._metric = self._parser.metric
 
     async def scrape(self, ip: str, layout: PodLayout, *, explain: bool) -> Reading | SourceError:
         """Without `explain`, the message of a failure is not fit to be shown."""
