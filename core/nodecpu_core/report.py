@@ -3,16 +3,14 @@
 Each `pod` query parameter narrows the report to one pod. With `usage=true` each pod also has its recent use.
 """
 
-from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from nodecpu_core.model import Model
 
 REPORT_PATH = "/v1/report"
 
 
-@dataclass(frozen=True, slots=True)
-class Spent:
+class Spent(NamedTuple):
     """How an interval went for one cgroup. Each is summed over CPUs, and no second is in two of them."""
 
     cpu_seconds: float

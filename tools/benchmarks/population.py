@@ -22,6 +22,8 @@ from tools.harness.simulated_fleet import CPUS, METRIC
 REPLICAS = 20
 PODS_ON_NODE = 30
 _METADATA_ONLY = {"Accept": "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"}
+# A prime that ends in 1 spreads a workload over the whole fleet, with every tenth of its pods on a slow node.
+_NODE_STRIDE = 251
 
 
 def nodes_for(pods: int) -> int:
@@ -54,7 +56,8 @@ class Population:
         self.nodes = nodes_for(pods)
         self._cpus = {node_name(number): cpu_of(number) for number in range(self.nodes)}
         addresses = map(str, map(IPv4Address, itertools.count(int(IPv4Address("127.1.0.1")))))
-        places = zip(itertools.cycle(self._cpus), addresses, strict=False)
+        scattered = (node_name(number * _NODE_STRIDE % self.nodes) for number in itertools.count())
+        places = zip(scattered, addresses, strict=False)
         self._agents = plan_workload(
             NAMESPACE,
             "nodecpu-agent",

@@ -22,7 +22,8 @@ class CpuAllowance:
         return self._turn.locked() or self._paid_until - time.monotonic() > _BURST_SECONDS
 
     def charge(self, cpu_seconds: float) -> None:
-        self._paid_until = max(self._paid_until, time.monotonic() - cpu_seconds) + cpu_seconds / self._cores
+        began = time.monotonic() - cpu_seconds
+        self._paid_until = (began if began > self._paid_until else self._paid_until) + cpu_seconds / self._cores
 
     async def pace(self) -> None:
         """Those who wait go on one at a time, each after the work of the one before has been charged."""

@@ -1,7 +1,6 @@
 """Gathers one target's part of each round: its pods' metric, joined with their nodes' counters."""
 
 import asyncio
-import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -30,6 +29,8 @@ from nodecpu_operator.sampling.window_maker import WindowMaker
 
 _STARTING_SECONDS = 120
 _METADATA_EVERY_WINDOWS = 20
+# What it takes to make a window of a reading. Timing that would add a twentieth to it.
+_POD_CPU_SECONDS, _KIND_CPU_SECONDS = 50e-6, 3e-6
 _LIMIT_REASONS = ("TooLarge", "TooManyKinds")
 
 
@@ -114,7 +115,8 @@ class Collector:
         if gathering.done.cancelled():
             return
         try:
-            await self.lane.cpu.pace()
+            if self.lane.cpu.overdrawn:
+                await self.lane.cpu.pace()
             visit.start_pull(self.lane)
             # The pod was selected a while ago. If it has gone, its address may be another namespace's by now.
             current = self._sources.pods.namespace(self._namespace).by_name.get(pod.name)
@@ -162,11 +164,11 @@ class Collector:
         reading: Reading | SourceError | None,
         node: NodeSample | SourceError,
     ) -> None:
-        started, sample = time.thread_time(), node if isinstance(node, NodeSample) else None
+        sample = node if isinstance(node, NodeSample) else None
         totals = sample.pods.get(state.cgroup_id) if sample else None
         # One pod that has counters clears its node.
         if gathering.counter_failures.get(pod.node, True):
-            sound = totals and stalled_total(totals.whole) is not None
+            sound = totals and stalled_total(totals) is not None
             gathering.counter_failures[pod.node] = None if sound else counter_problem(node, found=totals is not None)
         if isinstance(reading, SourceError):
             gathering.failures[pod.name] = reading
@@ -175,6 +177,7 @@ class Collector:
             if unheard and state.age_seconds(workers, gathering.now) < _STARTING_SECONDS:
                 gathering.starting.add(pod.name)
         elif reading:
+            self.lane.cpu.charge(_POD_CPU_SECONDS + _KIND_CPU_SECONDS * len(reading.kinds))
             window, problem = self._maker.take(pod, state, reading, sample, gathering.now)
             if problem:
                 gathering.failures[pod.name] = problem
@@ -183,7 +186,6 @@ class Collector:
             if window:
                 window.exclusive_cpus = totals is not None and totals.exclusive_cpus
                 self._describe_node(window, sample)
-        self.lane.cpu.charge(time.thread_time() - started)
 
     def _describe_node(self, window: Window, sample: NodeSample | None) -> None:
         if sample and (speed := sample.speed):

@@ -71,7 +71,7 @@ class Lane:
                 await self._jobs.popleft()()
                 if len(self._jobs) > len(self._tasks):
                     self._add_task()
-                if len(self._tasks) > 1 and not requests.allows(self._namespace, 0):
+                if self._jobs and len(self._tasks) > 1 and not requests.allows(self._namespace, 0):
                     break  # Other namespaces have come to need some.
         finally:
             self._tasks.discard(asyncio.current_task())

@@ -1,13 +1,13 @@
 """Turns two successive snapshots of a pod into a window. No I/O."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from operator import lt
 
 import msgspec
 
 from nodecpu_core.report import spent_between
-from nodecpu_core.window import Group
-from nodecpu_operator.runtime.pods.pod import PodLayout, PodState
+from nodecpu_core.window import Group, Window
+from nodecpu_operator.runtime.pods.pod import CONTAINER_ID_LENGTH, PodLayout, PodState
 from nodecpu_operator.sampling.continuity import Interruption
 from nodecpu_operator.sampling.sources.agents import CgroupTotals, NodeSample
 from nodecpu_operator.sampling.sources.reading import Reading
@@ -18,10 +18,24 @@ _LEAST_SECONDS = 0.01
 _ROUNDING = 1e-9
 
 
+class StoredTotals(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """A cgroup's totals, packed without the names of their fields."""
+
+    cpu_seconds: float
+    throttled_seconds: float | None
+    stalled_seconds: float | None
+    pressure_seconds: float | None
+    count_id: str | None
+
+
+def _stored(c: CgroupTotals) -> StoredTotals:
+    return StoredTotals(c.cpu_seconds, c.throttled_seconds, c.stalled_seconds, c.pressure_seconds, c.count_id)
+
+
 class CpuSample(msgspec.Struct, frozen=True, array_like=True, gc=False):
     at: float
-    pod: CgroupTotals
-    containers: dict[str, CgroupTotals]
+    pod: StoredTotals
+    containers: dict[str, StoredTotals]
     """By name. Empty in a pod of one container, whose counters are the pod's."""
     busy_seconds: float | None
     steal_seconds: float | None
@@ -38,8 +52,11 @@ class Snapshot(msgspec.Struct, frozen=True, array_like=True, gc=False):
 def snapshot(state: PodState, reading: Reading, node: NodeSample | None) -> Snapshot:
     ids, cpu = {name: run.id for name, run in state.runs.items()}, None
     if node and (totals := node.pods.get(state.cgroup_id)):
-        parts = {name: own for name, key in ids.items() if (own := totals.containers.get(key))} if len(ids) > 1 else {}
-        cpu = CpuSample(node.at, totals.whole, parts, node.busy_seconds, node.steal_seconds)
+        parts = {}
+        if len(ids) > 1:
+            by_id = {key[:CONTAINER_ID_LENGTH]: own for key, own in totals.containers.items()}
+            parts = {name: _stored(by_id[key]) for name, key in ids.items() if key in by_id}
+        cpu = CpuSample(node.at, _stored(totals), parts, node.busy_seconds, node.steal_seconds)
     return Snapshot(ids, reading, cpu)
 
 
@@ -62,19 +79,24 @@ def interruption(
         return Interruption.TargetChanging
     if not _LEAST_SECONDS <= new.at - old.at <= max_seconds:
         return Interruption.SamplesTooFarApart
-    if new.series < old.series and (_count(new) >= _count(old) or _same_registry(old, new)):
+    (old_count, _), (count, total) = _totals(old), _totals(new)
+    if new.series < old.series and (count >= old_count or _same_registry(old, new)):
         return Interruption.SeriesVanishing
     if new.series < old.series and not (old.created and new.created):
         return Interruption.FellWithFewerSeries
-    if _fell(old, new):
+    if _fell(old, new) or _buckets_fell(old, new, old_count, count):
         return Interruption.SeparateRegistries
-    if _count(new) > _count(old) and not any(total for _, total in new.kinds.values()):
+    if count > old_count and not total:
         return Interruption.NoTimeRecorded
     return None
 
 
-def _count(reading: Reading) -> float:
-    return sum(count for count, _ in reading.kinds.values())
+def _totals(reading: Reading) -> tuple[float, float]:
+    """The count and the sum over all kinds of job."""
+    counts = sums = 0.0
+    for count, total in reading.kinds.values():
+        counts, sums = counts + count, sums + total
+    return counts, sums
 
 
 def _same_registry(old: Reading, new: Reading) -> bool:
@@ -93,59 +115,56 @@ def _fell(old: Reading, new: Reading) -> bool:
         count, total = new.kinds.get(kind, (0, 0))
         if count < old_count or total < old_total * (1 - _ROUNDING):
             return True
-    # Evenly loaded processes all grow, but their rarely filled buckets differ.
-    whole = old.bounds == new.bounds and all(each.buckets and each.buckets[-1] == _count(each) for each in (old, new))
-    return whole and any(now < then for now, then in zip(new.buckets, old.buckets, strict=True))
+    return False
 
 
-def measure(before: Snapshot, after: Snapshot, layout: PodLayout, workers: Sequence[str]) -> dict[str, Any]:
-    """The measured fields of a window with no interruption. Its sums are still in the metric's own unit."""
+def _buckets_fell(old: Reading, new: Reading, old_count: float, count: float) -> bool:
+    """Evenly loaded processes all grow, but their rarely filled buckets differ."""
+    whole = old.bounds == new.bounds and old.buckets[-1:] == (old_count,) and new.buckets[-1:] == (count,)
+    return whole and any(map(lt, new.buckets, old.buckets))
+
+
+def measure(window: Window, before: Snapshot, after: Snapshot, layout: PodLayout, workers: Sequence[str]) -> None:
+    """Fill in an empty window that had no interruption. Its sums are still in the metric's own unit."""
     old, new = before.reading, after.reading
     groups = {}
     for kind, (count, total) in sorted(new.kinds.items()):
         old_count, old_total = old.kinds.get(kind, (0, 0))
         if count > old_count:
-            groups[kind] = Group(count - old_count, max(0.0, total - old_total))
-    count, total = sum(each.count for each in groups.values()), sum(each.sum_seconds for each in groups.values())
-    alone = workers[0] if len(workers) == 1 else None
-    container = alone if all(each and alone in each.containers for each in (before.cpu, after.cpu)) else None
-    seconds = new.at - old.at
-    return {
-        "seconds": round(seconds, 2),
-        "count": count,
-        "sum_seconds": total,
-        "groups": groups if groups and "" not in groups else None,
-        "variability": variability(old, new, total / count) if count else None,
-        "request_cores": layout.request_cores(container),
-        "limit_cores": layout.limit_cores(workers),
-    } | _cpu_fields(before.cpu, after.cpu, container, seconds)
+            groups[kind] = group = Group(count - old_count, total - old_total if total > old_total else 0.0)
+            window.count += group.count
+            window.sum_seconds += group.sum_seconds
+    if groups:
+        window.groups = None if "" in groups else groups
+        window.variability = variability(old, new, window.sum_seconds / window.count)
+    container, earlier, later = None, before.cpu, after.cpu
+    if earlier and later:
+        if len(workers) == 1 and workers[0] in earlier.containers and workers[0] in later.containers:
+            container = workers[0]
+        _measure_cpu(window, earlier, later, container, new.at - old.at)
+    window.seconds = round(new.at - old.at, 2)
+    window.request_cores, window.limit_cores = layout.request_cores(container), layout.limit_cores(workers)
 
 
 def short(value: float) -> float:
     """Keeps recordings small and readable."""
-    return float(f"{value:.4g}")
+    return value and float(f"{value:.4g}")
 
 
-def _cpu_fields(
-    before: CpuSample | None, after: CpuSample | None, container: str | None, seconds: float
-) -> dict[str, float]:
-    if not (before and after and after.at > before.at):
-        return {}
+def _measure_cpu(window: Window, before: CpuSample, after: CpuSample, container: str | None, seconds: float) -> None:
     old, new = (before.containers[container], after.containers[container]) if container else (before.pod, after.pod)
-    spent = spent_between(old, new)
-    if spent is None:
-        return {}
-    steal = _steal_seconds(before, after, spent.cpu_seconds)
-    times = {
-        "cpu_seconds": spent.cpu_seconds,
-        "throttled_seconds": spent.throttled_seconds,
-        # Steal alone must not pass for all the waiting, or a busy neighbour would be ruled out unseen.
-        "wait_seconds": None if spent.wait_seconds is None else spent.wait_seconds + (steal or 0),
-        "steal_seconds": steal,
-    }
+    if after.at <= before.at or (spent := spent_between(old, new)) is None:
+        return
     # The metric and the counters are not read at quite the same moments, least of all through Prometheus.
-    scale = seconds / (after.at - before.at)
-    return {name: short(value * scale) for name, value in times.items() if value is not None}
+    scale, (cpu, throttled, waited) = seconds / (after.at - before.at), spent
+    window.cpu_seconds = short(cpu * scale)
+    if throttled is not None:
+        window.throttled_seconds = short(throttled * scale)
+    if (steal := _steal_seconds(before, after, cpu)) is not None:
+        window.steal_seconds = short(steal * scale)
+    # Steal alone must not pass for all the waiting, or a busy neighbour would be ruled out unseen.
+    if waited is not None:
+        window.wait_seconds = short((waited + (steal or 0)) * scale)
 
 
 def _steal_seconds(before: CpuSample, after: CpuSample, cpu_seconds: float) -> float | None:

@@ -2,7 +2,8 @@
 
 import math
 from bisect import bisect_right
-from itertools import pairwise
+from collections.abc import Sequence
+from operator import sub
 
 from nodecpu_operator.sampling.sources.reading import Reading
 
@@ -12,24 +13,27 @@ _OPEN_ENDED_RATIO = 100
 
 def variability(old: Reading, new: Reading, mean: float) -> float | None:
     """Standard deviation over mean, taking each message to lie in the middle of its bucket."""
-    earlier = list(old.buckets)
+    earlier: Sequence[float] = old.buckets
     if old.bounds != new.bounds:
         if not (new.native and set(old.bounds) <= set(new.bounds)):
             return None
         padded = [0.0, *earlier]
         earlier = [padded[bisect_right(old.bounds, bound)] for bound in new.bounds]
-    up_to = [0.0, *(now - then for now, then in zip(new.buckets, earlier, strict=True))]
-    edges = pairwise([0.0, *new.bounds])
-    filled = [(more - less, *edge) for (less, more), edge in zip(pairwise(up_to), edges, strict=True) if more != less]
-    if len(filled) < 2 or min(filled)[0] < 0 or up_to[-1] < 1:
+    filled, messages, lower = [], 0.0, 0.0
+    for up_to, upper in zip(map(sub, new.buckets, earlier), new.bounds, strict=True):
+        if up_to < messages:
+            return None
+        if up_to != messages:
+            filled.append((up_to - messages, lower, upper))
+        messages, lower = up_to, upper
+    if len(filled) < 2 or messages < 1:
         return None  # Within one bucket, nothing is known of the spread.
-    points = [(count / up_to[-1], (lower + upper) / 2) for count, lower, upper in filled]
-    last_count, lower, upper = filled[-1]
-    if upper > _OPEN_ENDED_RATIO * lower:
-        # Its middle means nothing, so its messages get the time that the others leave over.
-        left_over = (mean - sum(share * middle for share, middle in points[:-1])) * up_to[-1] / last_count
-        points[-1] = points[-1][0], min(upper, max(lower, left_over))
-    centre = sum(share * middle for share, middle in points)
-    variance = sum(share * (middle - centre) * (middle - centre) for share, middle in points)
-    ratio = math.sqrt(variance) / centre if centre > 0 else math.nan
+    total = squares = 0.0
+    for number, (count, lower, upper) in enumerate(filled, 1):
+        middle = (lower + upper) / 2
+        if number == len(filled) and upper > _OPEN_ENDED_RATIO * lower:
+            # Its middle means nothing, so its messages get the time that the others leave over.
+            middle = min(upper, max(lower, (mean * messages - total) / count))
+        total, squares = total + count * middle, squares + count * middle * middle
+    ratio = math.sqrt(max(0.0, squares / total * messages / total - 1)) if total > 0 else math.nan
     return round(ratio, 3) if math.isfinite(ratio) else None

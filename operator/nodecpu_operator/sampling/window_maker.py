@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 import msgspec
 
@@ -95,7 +96,8 @@ class WindowMaker:
             return None, followed.continuity.problem
         packed = pack(after)
         extra = kind_bytes_of(packed, len(reading.kinds))
-        if not self._kind_bytes.try_to_take(self._namespace, extra - (followed.kind_bytes if followed else 0)):
+        more = extra - (followed.kind_bytes if followed else 0)
+        if more and not self._kind_bytes.try_to_take(self._namespace, more):
             return None, no_room_for_kinds()
         if not (followed and before):
             self._followed[pod.name] = _FollowedPod(packed, extra, Continuity())
@@ -123,8 +125,11 @@ class WindowMaker:
             node=pod.node,
             time=now,
             age_seconds=round(state.age_seconds(workers, now)),
-            **snapshots.measure(before, after, layout, workers),
+            seconds=0,
+            count=0,
+            sum_seconds=0,
         )
+        snapshots.measure(window, before, after, layout, workers)
         self._round.windows.append(window)
         return window
 
@@ -138,7 +143,7 @@ class WindowMaker:
         self._absent_labels = sorted(ended.absent_labels or ())
         for window in ended.windows:
             self._units.convert_to_seconds(window)
-        return sorted(ended.windows, key=lambda window: window.pod)
+        return sorted(ended.windows, key=attrgetter("pod"))
 
     def metric_problems(self) -> Iterator[SourceError]:
         """What is amiss with the metric on all the pods together."""

@@ -97,7 +97,7 @@ async def _reports(request: web.Request) -> web.Response:
 
     async def ask(node: str) -> Report | SourceError:
         async with slots:
-            return await agents.report(node, set(wanted[node]), _AGENT_SECONDS, usage=True)
+            return await agents.usage(node, set(wanted[node]), _AGENT_SECONDS)
 
     answers = dict(zip(wanted, await asyncio.gather(*map(ask, wanted)), strict=True))
     body: dict[str, Any] = {

@@ -14,7 +14,7 @@ from nodecpu_operator.sampling.collector import Collector, Sources
 from nodecpu_operator.sampling.lanes import Lane, LaneCapacity
 from nodecpu_operator.sampling.memory import SamplingMemory
 from nodecpu_operator.sampling.rounds import NodeVisit
-from nodecpu_operator.sampling.sources.agents import node_sample
+from nodecpu_operator.sampling.sources.agents import NodeSample
 
 CREATED = datetime(2027, 1, 1, tzinfo=UTC)
 
@@ -47,6 +47,13 @@ def pod(**options):
     cache.take("ADDED", pod_body(**options))
     (cached,) = cache.namespace("default").by_name.values()
     return cached
+
+
+def node_sample(at, report):
+    """As the operator reads the agent's own JSON."""
+    sample = msgspec.json.decode(report.model_dump_json(exclude_none=True), type=NodeSample)
+    sample.at = at
+    return sample
 
 
 def replicas(count=2, **options):

@@ -289,7 +289,7 @@ def test_waiting_for_cpu_is_not_held_against_the_server_and_buffers_nothing(run)
         try:
             await server.get(seconds=1, allowance=allowance, feed=feed)
             assert time.monotonic() - started > 1
-            assert (seen.bytes, 0 < seen.held_bytes < 100_000, seen.unsent_bytes > 0) == (2**23, True, True)
+            assert (seen.bytes, 0 < seen.held_bytes < 3 * PIECE_BYTES, seen.unsent_bytes > 0) == (2**23, True, True)
         finally:
             tracemalloc.stop()
 

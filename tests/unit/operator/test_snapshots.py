@@ -1,12 +1,14 @@
 import math
 
 import pytest
+from msgspec import to_builtins
+from msgspec.structs import asdict
 
-from nodecpu_core.report import PodReport, Report
+from nodecpu_core.report import NodeSpeed, PodReport, Report
+from nodecpu_core.window import Window
 from nodecpu_operator.sampling import snapshots
-from nodecpu_operator.sampling.sources.agents import node_sample
 from nodecpu_operator.sampling.sources.reading import Reading
-from tests.unit.operator.building import pod
+from tests.unit.operator.building import node_sample, pod
 
 SERVES_METRIC = {"name": "main", "ports": [{"name": "http", "containerPort": 80}]}
 
@@ -22,7 +24,9 @@ def snapshot(metric, at=None, worker=None, node=None, **counters):
 
 
 def measure(before, after):
-    return snapshots.measure(before, after, pod().template.layout, ["main"])
+    window = Window.departure("w", "p", 0, 0)
+    snapshots.measure(window, before, after, pod().template.layout, ["main"])
+    return {name: value for name, value in asdict(window).items() if value is not None or name == "variability"}
 
 
 def test_waiting_leaves_out_throttling_and_takes_a_share_of_steal():
@@ -106,3 +110,11 @@ def test_only_a_static_pods_hash_replaces_the_uid():
         "0" * 32,
         "u",
     ]
+
+
+def test_a_round_reads_each_field_that_it_needs_under_the_name_that_the_agent_gives_it():
+    counters = {"cpu_seconds": 1, "throttled_seconds": 2, "stalled_seconds": 3, "pressure_seconds": 4, "count_id": "c"}
+    pods = {"u": PodReport(**counters, containers={"id": counters}, exclusive_cpus=True)}
+    speed = NodeSpeed(typical=5, peak=6, benchmark="v1")
+    report = Report(node="n", speed=speed, busy_seconds=7, steal_seconds=8, pods=pods)
+    assert to_builtins(node_sample(9, report)) == report.wire() | {"at": 9}

@@ -1,18 +1,14 @@
 """Asks a node's agent for its speed and its pods' counters."""
 
-import time
-from collections.abc import Collection
-from dataclasses import dataclass
-from urllib.parse import urlencode
+from collections.abc import Callable, Collection
+from typing import TypeVar
 
 import msgspec
-from pydantic import ValidationError
 
 from nodecpu_core import names
-from nodecpu_core.report import REPORT_PATH, Counters, NodeSpeed, Report
+from nodecpu_core.report import REPORT_PATH, Report
 from nodecpu_operator.runtime.cpu_allowance import CpuAllowance
 from nodecpu_operator.runtime.pods.cache import PodCache
-from nodecpu_operator.runtime.pods.pod import CONTAINER_ID_LENGTH
 from nodecpu_operator.sampling.sources.fetch import Fetcher
 from nodecpu_operator.sampling.sources.reading import SourceError
 
@@ -22,43 +18,41 @@ _MOST_NAMED = 150
 _MAX_REPORT_BYTES = 4 * 2**20
 
 
-class CgroupTotals(msgspec.Struct, frozen=True, array_like=True, gc=False):
+class _ReportPart(msgspec.Struct, rename="camel", gc=False):
+    """These read what a round needs of a `Report`, in a fifth of the time that its own model takes."""
+
+
+class CgroupTotals(_ReportPart):
     cpu_seconds: float
-    throttled_seconds: float | None
-    stalled_seconds: float | None
-    pressure_seconds: float | None
-    count_id: str | None
+    throttled_seconds: float | None = None
+    stalled_seconds: float | None = None
+    pressure_seconds: float | None = None
+    count_id: str | None = None
 
 
-class PodTotals(msgspec.Struct, frozen=True, gc=False):
-    whole: CgroupTotals
-    containers: dict[str, CgroupTotals]
-    """By the start of each container's ID."""
-    exclusive_cpus: bool
+class PodTotals(CgroupTotals):
+    containers: dict[str, CgroupTotals] = {}
+    exclusive_cpus: bool = msgspec.field(default=False, name="exclusiveCPUs")
 
 
-@dataclass(frozen=True, slots=True)
-class NodeSample:
-    at: float
-    speed: NodeSpeed | None
-    busy_seconds: float | None
-    steal_seconds: float | None
-    pods: dict[str, PodTotals]
+class ProbeScores(_ReportPart):
+    typical: float
+    peak: float
+    benchmark: str
 
 
-def node_sample(at: float, report: Report) -> NodeSample:
-    def totals(c: Counters) -> CgroupTotals:
-        return CgroupTotals(c.cpu_seconds, c.throttled_seconds, c.stalled_seconds, c.pressure_seconds, c.count_id)
+class NodeSample(_ReportPart):
+    node: str
+    speed: ProbeScores | None = None
+    busy_seconds: float | None = None
+    steal_seconds: float | None = None
+    pods: dict[str, PodTotals] = {}
+    at: float = 0.0
+    """When the operator got it."""
 
-    pods = {
-        cgroup_id: PodTotals(
-            totals(pod),
-            {key[:CONTAINER_ID_LENGTH]: totals(own) for key, own in pod.containers.items()},
-            pod.exclusive_cpus,
-        )
-        for cgroup_id, pod in report.pods.items()
-    }
-    return NodeSample(at, report.speed, report.busy_seconds, report.steal_seconds, pods)
+
+_Answer = TypeVar("_Answer", NodeSample, Report)
+_decode_sample = msgspec.json.Decoder(NodeSample).decode
 
 
 class Agents:
@@ -70,17 +64,34 @@ class Agents:
         self._cpu = CpuAllowance(cores=1)
 
     async def sample(self, node: str, cgroup_ids: Collection[str], seconds: float) -> NodeSample | SourceError:
-        report = await self.report(node, cgroup_ids, seconds)
-        return node_sample(time.monotonic(), report) if isinstance(report, Report) else report
-
-    async def report(
-        self, node: str, cgroup_ids: Collection[str], seconds: float, *, usage: bool = False
-    ) -> Report | SourceError:
         """`cgroup_ids` are of pods that the API server places on the node. What it says of any other is dropped."""
+        try:
+            at, sample = await self._ask(node, cgroup_ids, [], seconds, _decode_sample)
+        except SourceError as error:
+            return SourceError(error.reason, str(error))
+        sample.at, sample.pods = at, {key: pod for key, pod in sample.pods.items() if key in cgroup_ids}
+        return sample
+
+    async def usage(self, node: str, cgroup_ids: Collection[str], seconds: float) -> Report | SourceError:
+        """The whole report on those pods, with their recent use."""
+        try:
+            _, report = await self._ask(node, cgroup_ids, ["usage=true"], seconds, Report.model_validate_json)
+        except SourceError as error:
+            return error
+        return report.model_copy(update={"pods": {key: pod for key, pod in report.pods.items() if key in cgroup_ids}})
+
+    async def _ask(
+        self,
+        node: str,
+        cgroup_ids: Collection[str],
+        options: list[str],
+        seconds: float,
+        decode: Callable[[bytearray], _Answer],
+    ) -> tuple[float, _Answer]:
         if not (address := self._address(node)):
-            return SourceError("AgentMissing", f"has no running agent pod in the namespace {self._namespace}")
-        query = [("pod", each) for each in cgroup_ids] if len(cgroup_ids) <= _MOST_NAMED else []
-        path, reply = f"{REPORT_PATH}?{urlencode(query + [('usage', 'true')] * usage)}".removesuffix("?"), bytearray()
+            raise SourceError("AgentMissing", f"has no running agent pod in the namespace {self._namespace}")
+        query = "&".join([f"pod={each}" for each in cgroup_ids if len(cgroup_ids) <= _MOST_NAMED] + options)
+        path, reply = f"{REPORT_PATH}?{query}" if query else REPORT_PATH, bytearray()
 
         def feed(chunk: bytes) -> None:
             reply.extend(chunk)
@@ -88,14 +99,14 @@ class Agents:
                 raise SourceError("TooLarge", f"sent over {_MAX_REPORT_BYTES >> 20} MiB")
 
         try:
-            await self._fetcher.fetch("agent", *address, path, self._cpu, seconds, feed)
-            report = Report.model_validate_json(reply)
-        except (SourceError, ValidationError) as error:
+            at = await self._fetcher.fetch("agent", *address, path, self._cpu, seconds, feed)
+            answer = decode(reply)
+        except (SourceError, ValueError, msgspec.DecodeError) as error:
             what = error if isinstance(error, SourceError) else "sent a report that this operator cannot read"
-            return SourceError("AgentUnreachable", f"has an agent that {what}")
-        if report.node != node:
-            return SourceError("AgentUnreachable", "has an agent that reports on another node")
-        return report.model_copy(update={"pods": {key: pod for key, pod in report.pods.items() if key in cgroup_ids}})
+            raise SourceError("AgentUnreachable", f"has an agent that {what}") from error
+        if answer.node != node:
+            raise SourceError("AgentUnreachable", "has an agent that reports on another node")
+        return at, answer
 
     def _address(self, node: str) -> tuple[str, int] | None:
         """That of the newest, since a rollout can have two on a node."""

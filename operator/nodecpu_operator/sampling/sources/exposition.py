@@ -20,6 +20,7 @@ from nodecpu_operator.sampling.sources.tally import SeriesRole, Tally, bucket_ro
 MAX_LINE_BYTES = 16 * 1024
 _NOT_METRICS_LINE_BYTES = 256 * 1024
 _MAX_HISTOGRAM_NAMES_BYTES = 24 * 1024
+_USUAL_METRIC_BYTES = 4096
 _HISTOGRAM = re.compile(rb"# TYPE (?<=\n# TYPE )(\S{1,256}+) (?:histogram|summary)\b")
 _DECLARATION = re.compile(rb"# (TYPE|UNIT|HELP) (\S++) (.{0,1000})")
 _UNMATCHED = SeriesRole("unmatched")
@@ -141,8 +142,11 @@ class MetricPage(HistogramNames):
         # Only the lines from the first mention of the metric to the last are looked at.
         first, last = end, 0
         for search_text in self._parser.search_texts:
-            if (found := text.find(search_text, 0, end)) >= 0:
-                first, last = min(first, found), max(last, text.rfind(search_text, found, end))
+            # Searching backwards takes half the time, and a metric's lines are mostly close together.
+            if (found := text.rfind(search_text, 0, end)) >= 0:
+                near = max(0, found - _USUAL_METRIC_BYTES)
+                start = near if text.rfind(search_text, 0, near + len(search_text)) < 0 else 0
+                first, last = min(first, text.find(search_text, start)), max(last, found)
         if last:
             stop = text.find(b"\n", last)
             self._add_lines(text[text.rfind(b"\n", 0, first) + 1 : stop if stop > 0 else end].split(b"\n"))

@@ -4,6 +4,7 @@ import asyncio
 import re
 import time
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Literal
 from urllib.parse import quote
 
@@ -60,7 +61,8 @@ class Fetcher:
         """
         result = "error"
         try:
-            await allowance.pace()
+            if allowance.overdrawn:
+                await allowance.pace()
             exchange = _Exchange(self._pool, (host, port), _request(kind, host, port, path), allowance, seconds, feed)
             answered_at = await exchange.run()
             result = "ok"
@@ -73,11 +75,15 @@ class Fetcher:
         return answered_at
 
 
+@lru_cache(maxsize=256)
+def _quoted(path: str) -> str:
+    return _STRAY_PERCENT.sub("%25", quote(path.removeprefix("/"), safe="/?&=%:@!$'()*+,;", errors="replace"))
+
+
 def _request(kind: ServerKind, host: str, port: int, path: str) -> bytes:
-    quoted = _STRAY_PERCENT.sub("%25", quote(path.removeprefix("/"), safe="/?&=%:@!$'()*+,;", errors="replace"))
     authority = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
     return (
-        f"GET /{quoted} HTTP/1.1\r\nHost: {authority}\r\nUser-Agent: {USER_AGENT}\r\n"
+        f"GET /{_quoted(path)} HTTP/1.1\r\nHost: {authority}\r\nUser-Agent: {USER_AGENT}\r\n"
         f"Accept: {_ACCEPT[kind]}\r\nAccept-Encoding: gzip\r\n\r\n"
     ).encode()
 

@@ -8,8 +8,8 @@ from nodecpu_operator.sampling.sources.http_errors import bad_status, incomplete
 from nodecpu_operator.sampling.sources.reading import SourceError
 
 MAX_BYTES = 32 * 2**20
-# Even a piece that is all short samples is parsed in a few milliseconds.
-PIECE_BYTES = 32 * 1024
+# Most pages are one piece, and even one that is all short samples is parsed in about 25 ms.
+PIECE_BYTES = 64 * 1024
 _MAX_HEADER_BYTES = 32 * 1024
 _GZIP_FORMAT = 16 + zlib.MAX_WBITS
 

@@ -13,11 +13,12 @@ from yarl import URL
 from nodecpu_operator.runtime import metrics
 from nodecpu_operator.sampling.sources.fetch import USER_AGENT
 from nodecpu_operator.sampling.sources.http_errors import bad_status, incomplete_reply, timed_out, unreachable
-from nodecpu_operator.sampling.sources.http_reply import PIECE_BYTES
 from nodecpu_operator.sampling.sources.reading import SourceError
 from nodecpu_operator.settings import Settings
 
 _MAX_COMPLAINT_BYTES = 4096
+
+_PIECE_BYTES = 32 * 1024
 
 
 class _QueryFailure(msgspec.Struct):
@@ -36,7 +37,7 @@ class PrometheusApi:
                 headers={"User-Agent": USER_AGENT, "Accept-Encoding": "gzip"},
                 cookie_jar=aiohttp.DummyCookieJar(),
                 timeout=aiohttp.ClientTimeout(),
-                read_bufsize=PIECE_BYTES,
+                read_bufsize=_PIECE_BYTES,
             )
 
     async def aclose(self) -> None:
@@ -57,7 +58,7 @@ class PrometheusApi:
             async with response:
                 while True:
                     async with asyncio.timeout(deadline - time.monotonic()):
-                        piece = await response.content.read(PIECE_BYTES)
+                        piece = await response.content.read(_PIECE_BYTES)
                     if response.status != 200:
                         problem = f"Prometheus {bad_status(response.status)}"
                         raise SourceError("PrometheusError", f"{problem}: {_complaint(piece[:_MAX_COMPLAINT_BYTES])}")

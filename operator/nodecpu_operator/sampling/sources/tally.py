@@ -91,7 +91,9 @@ class Tally:
         if 0 < len(self._buckets) < _MAX_BUCKETS:
             buckets = {math.inf: sum(self._counts.values(), 0.0)} | self._buckets
         bounds = tuple(sorted(buckets))
-        group_by = enumerate(self._metric.group_by or ())
+        absent_labels: tuple[str, ...] = ()
+        if group_by := self._metric.group_by:
+            absent_labels = tuple([label for bit, label in enumerate(group_by) if not self._labels_present >> bit & 1])
         return Reading(
             at=at,
             origin=origin,
@@ -102,7 +104,7 @@ class Tally:
             native=native,
             created=self._created,
             stated_unit=stated_unit,
-            absent_labels=tuple([label for index, label in group_by if not self._labels_present >> index & 1]),
+            absent_labels=absent_labels,
         )
 
     def _unpaired(self) -> SourceError:
