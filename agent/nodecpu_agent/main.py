@@ -10,7 +10,7 @@ from nodecpu_agent.agent import Agent
 from nodecpu_agent.hardware.inventory import NoCpus
 from nodecpu_agent.server import AgentServer
 from nodecpu_agent.settings import AgentSettings
-from nodecpu_core.daemon import give_up
+from nodecpu_core.fatal import give_up
 
 
 def main() -> None:

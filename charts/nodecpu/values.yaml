@@ -61,7 +61,7 @@ agent:
 operator:
   # One replica leads, and the others stand by.
   replicas: 1
-  # How often each node's agent is asked, from 1s to 1h. A monitor with a shorter window asks its own nodes more often.
+  # How often each node's agent is asked: up to 999s, 60m or 1h. A monitor with a shorter window asks more often.
   window: 60s
   resources:
     requests: {cpu: 100m, memory: 192Mi}

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 from pythonjsonlogger.json import JsonFormatter
 
-from nodecpu_core.fatal import give_up as give_up
+from nodecpu_core.fatal import give_up
 
 
 class Address(NamedTuple):

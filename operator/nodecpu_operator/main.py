@@ -11,10 +11,11 @@ import sys
 
 import uvloop
 
-from nodecpu_core.daemon import give_up, missing_crd
+from nodecpu_core.api_paths import MONITORS, PROFILES
+from nodecpu_core.daemon import missing_crd
+from nodecpu_core.fatal import give_up
 from nodecpu_core.kube.client import ApiError, KubeClient, jittered
 from nodecpu_core.kube.credentials import Credentials
-from nodecpu_core.kube.objects import MONITORS, PROFILES
 from nodecpu_operator.leader import Leader
 from nodecpu_operator.runtime import metrics
 from nodecpu_operator.runtime.caches import WatchLostError

@@ -1,6 +1,6 @@
 """The agent's memory, CPU and writes with default settings and a service account, against a real API server.
 
-Each minute, every pod is pulled once (five to a request), /metrics is scraped, and the health checks run at a
+Each minute, every pod is pulled once in one request, as the operator does, /metrics is scraped, and the health checks run at a
 kubelet's pace. Both sizes run side by side for one whole period of the agent's slowest chore. Ten pods of each
 are throttled all the time, which is more than the agent follows closely.
 """
@@ -25,7 +25,6 @@ from tools.harness.pod_cgroups import WRITABLE, pod_cgroups
 from tools.harness.processes import announce, run
 
 SIZES = (11, 110)
-PODS_PER_PULL = 5
 STALLED_PODS = 10
 SETTLE_SECONDS = 12
 
@@ -69,8 +68,8 @@ def ask(agent: Daemon, uids: list[str], second: int) -> None:
             agent.get(path).raise_for_status()
     if second % 60 == 59:
         agent.get("/metrics").raise_for_status()
-    if due := uids[second % 60 * PODS_PER_PULL :][:PODS_PER_PULL]:
-        assert agent.get(REPORT_PATH, pod=due).json()["pods"].keys() == set(due)
+    if second % 60 == 0:
+        assert agent.get(REPORT_PATH, pod=uids).json()["pods"].keys() == set(uids)
 
 
 def main() -> None:

@@ -10,7 +10,8 @@ from nodecpu_agent.writer.light_client import CALL_SECONDS, SILENCE_SECONDS, Cal
 from nodecpu_agent.writer.retry import RetryPacer
 from nodecpu_core import names
 from nodecpu_core.api_paths import PROFILES
-from nodecpu_core.daemon import give_up, missing_crd
+from nodecpu_core.daemon import missing_crd
+from nodecpu_core.fatal import give_up
 
 _SOUND_AFTER_SECONDS = 5
 

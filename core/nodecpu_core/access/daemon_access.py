@@ -37,4 +37,6 @@ class DaemonAccess:
         """Call this after a 401: a kubeconfig's token is otherwise read only once."""
         if time.monotonic() - self._loaded_at > _RELOAD_EVERY_SECONDS:
             with contextlib.suppress(AccessError):  # A file caught in mid-rotation is read after the next refusal.
-                self.current = self._load()
+                # The kubeconfig may have been switched to another cluster, whose token this one must never see.
+                if (fresh := self._load()).server == self.current.server:
+                    self.current = fresh

@@ -31,7 +31,7 @@ class KubeconfigContext:
 
         def login_headers() -> dict[str, str]:
             try:
-                return {scheme["key"]: scheme["value"] for scheme in configuration.auth_settings().values()}
+                return {scheme["key"]: scheme["value"].strip() for scheme in configuration.auth_settings().values()}
             except ConfigException as error:
                 raise AccessError(f"cannot renew the token in {files}: {error}") from None
 

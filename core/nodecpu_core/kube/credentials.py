@@ -7,6 +7,10 @@ from nodecpu_core.access.api_access import ApiAccess
 from nodecpu_core.access.daemon_access import DaemonAccess
 
 
+def _origin(url: URL) -> tuple[str, str | None, int | None]:
+    return url.scheme, url.host, url.port
+
+
 class Credentials:
     """Without `access`, the daemon's own identity, read again whenever the API server stops accepting it.
 
@@ -20,7 +24,7 @@ class Credentials:
         self._source = access or DaemonAccess()
         self._headers = {"User-Agent": user_agent, "Accept-Encoding": "gzip" if compressed else "identity"}
         self.server = self._access.server
-        self._host = URL(self.server).host
+        self._origin = _origin(URL(self.server))
 
     @property
     def _access(self) -> ApiAccess:
@@ -37,7 +41,7 @@ class Credentials:
     async def _authorize(
         self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
     ) -> aiohttp.ClientResponse:
-        if request.url.host == self._host:  # A redirect must not take the token elsewhere.
+        if _origin(request.url) == self._origin:  # A redirect must not take the token elsewhere.
             request.server_hostname = self._access.tls_server_name
             request.headers.update(self._access.login_headers())
         response = await send(request)

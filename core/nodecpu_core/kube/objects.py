@@ -5,13 +5,6 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
-from nodecpu_core.api_paths import MONITORS as MONITORS
-from nodecpu_core.api_paths import NODES as NODES
-from nodecpu_core.api_paths import PODS as PODS
-from nodecpu_core.api_paths import PROFILES as PROFILES
-from nodecpu_core.api_paths import monitors_in as monitors_in
-from nodecpu_core.api_paths import pods_in as pods_in
-
 T = TypeVar("T")
 
 # Accept headers that spare both sides everything but metadata

@@ -4,8 +4,8 @@ import time
 
 import msgspec
 
+from nodecpu_core.api_paths import monitors_in
 from nodecpu_core.kube.client import ApiError, KubeClient
-from nodecpu_core.kube.objects import monitors_in
 from nodecpu_core.verdict import MonitorStatus
 from nodecpu_operator.runtime.monitor_cache import MonitorCache, MonitorFacts, status_text
 from nodecpu_operator.runtime.work_queue import WorkQueue

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from nodecpu_core import names
+from nodecpu_core.api_paths import NODES
 from nodecpu_core.kube.client import ApiError, KubeClient
-from nodecpu_core.kube.objects import NODES
 from nodecpu_operator.controllers.labels import rules
 from nodecpu_operator.controllers.labels.ceilings import make_of
 from nodecpu_operator.controllers.labels.clocks import FleetClocks

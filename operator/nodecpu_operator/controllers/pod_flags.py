@@ -4,8 +4,9 @@ import logging
 from collections.abc import Mapping
 
 from nodecpu_core import names
+from nodecpu_core.api_paths import pods_in
 from nodecpu_core.kube.client import ApiError, KubeClient
-from nodecpu_core.kube.objects import key_of, pods_in
+from nodecpu_core.kube.objects import key_of
 from nodecpu_operator.runtime.caches import Caches
 from nodecpu_operator.runtime.pods.pod import PodFlag
 from nodecpu_operator.runtime.work_queue import WorkQueue

@@ -4,8 +4,8 @@ import time
 
 from msgspec.structs import replace
 
+from nodecpu_core.api_paths import PROFILES
 from nodecpu_core.kube.client import ApiError, KubeClient
-from nodecpu_core.kube.objects import PROFILES
 from nodecpu_operator.controllers.labels import rules
 from nodecpu_operator.controllers.node_labels import NodeLabelController
 from nodecpu_operator.runtime.caches import Caches

@@ -6,9 +6,10 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from nodecpu_core import names
-from nodecpu_core.daemon import give_up
+from nodecpu_core.api_paths import MONITORS, NODES, PODS, PROFILES, monitors_in, pods_in
+from nodecpu_core.fatal import give_up
 from nodecpu_core.kube.client import ApiError, KubeClient
-from nodecpu_core.kube.objects import MONITORS, NODES, PODS, PROFILES, Meta, Stub, monitors_in, pods_in
+from nodecpu_core.kube.objects import Meta, Stub
 from nodecpu_operator.runtime.node_facts import OUR_LABELS
 
 # A pod on an unreachable node never goes. It can write nothing, because its rights went with the release.

@@ -5,7 +5,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 
-from nodecpu_core.daemon import give_up
+from nodecpu_core.fatal import give_up
 from nodecpu_core.kube.client import ApiError, KubeClient
 from nodecpu_core.kube.credentials import Credentials
 

@@ -4,9 +4,10 @@ import asyncio
 import time
 
 from nodecpu_core import names
-from nodecpu_core.daemon import give_up
+from nodecpu_core.api_paths import NODES, PROFILES, pods_in
+from nodecpu_core.fatal import give_up
 from nodecpu_core.kube.client import KubeClient
-from nodecpu_core.kube.objects import NODES, PROFILES, Stub, pods_in
+from nodecpu_core.kube.objects import Stub
 from nodecpu_core.kube.pods import Pod
 from nodecpu_core.profile_facts import ProfileFacts, profile_facts
 from nodecpu_operator.hooks.command import run_hook

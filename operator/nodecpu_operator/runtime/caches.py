@@ -6,9 +6,9 @@ from collections.abc import Callable
 
 import msgspec
 
+from nodecpu_core.api_paths import NODES, PROFILES
 from nodecpu_core.kube.client import KubeClient
 from nodecpu_core.kube.credentials import Credentials
-from nodecpu_core.kube.objects import NODES, PROFILES
 from nodecpu_core.profile_facts import profile_facts
 from nodecpu_operator.runtime.monitor_cache import MonitorCache
 from nodecpu_operator.runtime.node_facts import node_facts

@@ -6,7 +6,8 @@ from typing import Literal
 import msgspec
 from pydantic import ValidationError
 
-from nodecpu_core.kube.objects import MONITORS, Meta, ObjectFacts, key_of
+from nodecpu_core.api_paths import MONITORS
+from nodecpu_core.kube.objects import Meta, ObjectFacts, key_of
 from nodecpu_core.verdict import MonitorStatus
 from nodecpu_operator.runtime.budget import MIB, Budget
 from nodecpu_operator.runtime.object_cache import ObjectCache

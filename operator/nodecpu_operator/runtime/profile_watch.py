@@ -144,7 +144,7 @@ class ProfileWatch:
                 self._end_kopf()
         elif "watch" in request.url.query:
             self.health.opened()
-            response.content.on_eof(self.health.heard)
+            response.content.on_eof(self.health.ended)
         else:
             self.health.listed(self._pages)
         return response

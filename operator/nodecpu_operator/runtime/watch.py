@@ -42,7 +42,7 @@ class WatchHealth:
         self.loaded = asyncio.Event()
         self._healthy_until = time.monotonic()
         self._overdue_at = math.inf
-        self._last_was_silent = False
+        self._last_was_silent = self._brought_event = False
         self._most_pages = 0
 
     @property
@@ -70,13 +70,23 @@ class WatchHealth:
     def opened(self) -> None:
         """After a watch that fell silent, the next is not believed until something has come through it."""
         self._overdue_at, self._most_pages = time.monotonic() + WATCH_SECONDS + WATCH_GRACE_SECONDS, 0
+        self._brought_event = False
         if not self._last_was_silent:
             self._healthy_until = self._overdue_at
 
     def heard(self) -> None:
-        """The open watch has brought an event, or has ended as it should."""
+        """The open watch has brought an event."""
         if self._overdue_at < math.inf:
-            self._last_was_silent, self._healthy_until = False, self._overdue_at
+            self._last_was_silent, self._healthy_until, self._brought_event = False, self._overdue_at, True
+
+    def ended(self) -> None:
+        """The other side has ended the watch. If that was at once and it brought nothing, it was no watch."""
+        lasted_seconds = time.monotonic() - self._overdue_at + WATCH_SECONDS + WATCH_GRACE_SECONDS
+        if self._brought_event or lasted_seconds > _REOPEN_SECONDS:
+            self.heard()
+        else:
+            self._last_was_silent = True
+            self.failed()
 
     def failed(self, status: int = 0) -> None:
         """An API server that asks for patience would ask another replica too."""
@@ -150,7 +160,7 @@ class Watch:
                 self._version = msgspec.json.decode(event.object, type=_Versioned).metadata.resource_version
                 if event.type != "BOOKMARK":
                     await self._take(event.type, event.object)
-        self.health.heard()
+        self.health.ended()
 
     async def _take(self, event: str | None, body: msgspec.Raw) -> None:
         try:

@@ -16,7 +16,7 @@ Job = Callable[[], Awaitable[None]]
 
 _ALL_REQUESTS, _NAMESPACE_REQUESTS = 1024, 256
 # A query's readings are held until the last of them has become a window.
-_NAMESPACE_QUERIES = 3
+NAMESPACE_QUERIES = 3
 
 
 class Cost(Enum):
@@ -49,7 +49,7 @@ class Lane:
         self._computing = asyncio.Lock()
         self.cpu = CpuAllowance()
         self.selecting = asyncio.Lock()
-        self.queries = asyncio.Semaphore(_NAMESPACE_QUERIES)
+        self.queries = asyncio.Semaphore(NAMESPACE_QUERIES)
 
     @property
     def backlog(self) -> int:

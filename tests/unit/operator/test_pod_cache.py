@@ -84,6 +84,8 @@ def test_a_namespace_that_fills_its_share_leaves_room_for_others_and_is_listed_a
     assert pods_left_out(cache, "default") and not cache.has_room_for_those_left_out()
     cache.take("MODIFIED", body("p60", {names.UNEVEN_CPU: "SlowerCpu"}))
     assert cache.flagged() == ["default/p60"]
+    cache.take("MODIFIED", body("p61", {f"label-{n}": "x" * 60 for n in range(50)}))
+    assert "p61" not in cache.namespace("default").by_name
     for number in range(50):
         cache.take("DELETED", body(f"p{number}"))
     assert cache.has_room_for_those_left_out() and not pods_left_out(cache, "default")

@@ -17,7 +17,7 @@ def watch_for(health, clock, seconds, *, ends):
     health.opened()
     clock.now += seconds
     if ends:
-        health.heard()
+        health.ended()
 
 
 def test_watches_that_open_and_bring_nothing_stay_down_until_one_is_heard_from(clock):
@@ -30,6 +30,13 @@ def test_watches_that_open_and_bring_nothing_stay_down_until_one_is_heard_from(c
     watch_for(health, clock, 20, ends=True)
     watch_for(health, clock, 1, ends=False)
     assert health.down_seconds < 0
+
+
+def test_watches_that_end_at_once_with_nothing_are_down(clock):
+    health = watch.WatchHealth("/pods")
+    for _ in range(9):
+        watch_for(health, clock, 1, ends=True)
+    assert health.down_seconds == 8
 
 
 def test_a_watch_that_is_cut_is_down_only_until_the_next_opens(clock):

@@ -6,7 +6,9 @@ from functools import lru_cache
 
 import msgspec
 
-from nodecpu_core.kube.objects import PODS, key_of
+from nodecpu_core import names
+from nodecpu_core.api_paths import PODS
+from nodecpu_core.kube.objects import key_of
 from nodecpu_core.kube.pods import Pod
 from nodecpu_operator.runtime.budget import MIB, Budget
 from nodecpu_operator.runtime.pods import trimming
@@ -113,11 +115,12 @@ class PodCache:
         new = CachedPod(old.name if old else pod.name, sys.intern(pod.spec.node_name), running, template, state)
         needed = _pod_bytes(new) + (0 if template.pods else _template_bytes(*key))
         grown = needed - (_pod_bytes(old) if old else 0)
-        # A pod that is here may grow past its namespace's share, as it does when it is flagged.
-        stays = old is not None and self._bytes.free - grown > ALL_BYTES // 8
-        if not (grown <= 0 or stays or namespace == self._own_namespace or self._bytes.allows(namespace, grown)):
-            self._short_of_room.add(namespace)
-            return None
+        if grown > 0 and namespace != self._own_namespace and not self._bytes.allows(namespace, grown):
+            # Being flagged, or restarting, may take a pod past its namespace's share.
+            stays = old and _is_same_but_for_flag(old.template, template) and self._bytes.free - grown > ALL_BYTES // 8
+            if not stays:
+                self._short_of_room.add(namespace)
+                return None
         self._bytes.take(namespace, needed)
         if not template.pods:
             pods.templates[template.owner, template.label_lines, template.layout] = template
@@ -156,6 +159,11 @@ class PodCache:
 def _shared(layout: PodLayout) -> PodLayout:
     """The pods of a StatefulSet differ in their labels alone."""
     return layout
+
+
+def _is_same_but_for_flag(old: PodTemplate, new: PodTemplate) -> bool:
+    no_flag = {names.UNEVEN_CPU: ""}
+    return (old.owner, old.layout, old.labels | no_flag) == (new.owner, new.layout, new.labels | no_flag)
 
 
 def _pod_bytes(pod: CachedPod) -> int:

@@ -101,7 +101,7 @@ class Agents:
         try:
             at = await self._fetcher.fetch("agent", *address, path, self._cpu, seconds, feed)
             answer = decode(reply)
-        except (SourceError, ValueError, msgspec.DecodeError) as error:
+        except (SourceError, ValueError, msgspec.DecodeError, RecursionError) as error:
             what = error if isinstance(error, SourceError) else "sent a report that this operator cannot read"
             raise SourceError("AgentUnreachable", f"has an agent that {what}") from error
         if answer.node != node:

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 from weakref import WeakKeyDictionary
 
 from nodecpu_operator.runtime.cpu_allowance import CpuAllowance
+from nodecpu_operator.sampling.lanes import NAMESPACE_QUERIES
 from nodecpu_operator.sampling.sources.reading import SourceError
 
 # These count what is kept of a reply, which is a tenth or so of its JSON.
@@ -65,7 +66,7 @@ class QueryTurns:
     """Every reply starts small. One that outgrows that is left unread until one of the few large turns is free."""
 
     def __init__(self) -> None:
-        self._small = _Turns(in_all=20, for_a_namespace=3)
+        self._small = _Turns(in_all=20, for_a_namespace=NAMESPACE_QUERIES)
         self._large = _Turns(in_all=2, for_a_namespace=1)
 
     @contextlib.asynccontextmanager
