@@ -26,6 +26,8 @@ from nodecpu_operator.settings import Settings
 
 log = logging.getLogger(__name__)
 
+_API_SERVER_MAX_DEPTH = 10_000
+
 
 class OperatorReplica:
     def __init__(self, settings: Settings, credentials: Credentials) -> None:
@@ -113,6 +115,8 @@ def main() -> None:
     # Each scrape in flight holds a socket, and the usual soft limit is 1,024.
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    # A tenant can nest a pod's managedFields as deeply as the API server allows, and skipping over them recurses.
+    sys.setrecursionlimit(_API_SERVER_MAX_DEPTH + sys.getrecursionlimit())
     gc.freeze()  # Spares every collection a walk through the imported modules.
     gc.set_threshold(10_000)  # A round makes millions of short-lived objects, and hardly a cycle.
     sys.setswitchinterval(0.001)  # While a large target is judged on a thread, the event loop waits this long a turn.

@@ -12,12 +12,14 @@ from msgspec.structs import replace
 from nodecpu_core.window import Window
 from nodecpu_operator.main import main
 from nodecpu_operator.sampling.collector import Collected
-from nodecpu_operator.sampling.snapshots import short
+from nodecpu_operator.sampling.snapshots import decimals_for, short
 from nodecpu_operator.targets.target import Target
 from tools.harness.processes import announce
 
 AGED_LINE = "histories are full"
 WINDOWS = 70
+# As many as a recording compresses together, so that repeating them saves it no memory.
+DISTINCT = 10
 
 _noise = random.Random(1)
 _seen: set[str] = set()
@@ -30,6 +32,7 @@ def _earlier(window: Window, windows_ago: int, seconds: int) -> Window:
         return short((value or 0) * _noise.gauss(1, deviation))
 
     load, used = _noise.gauss(1, 0.1), window.cpu_seconds or 0
+    digits = decimals_for(used * load)
     return replace(
         window,
         time=window.time - windows_ago * seconds,
@@ -38,9 +41,9 @@ def _earlier(window: Window, windows_ago: int, seconds: int) -> Window:
         count=float(round(window.count * load)),
         sum_seconds=about(window.sum_seconds * load),
         variability=round(about(0.4, 0.1), 3),
-        cpu_seconds=about(used * load),
-        throttled_seconds=about(used * 0.002, 0.2),
-        wait_seconds=about(used * 0.004, 0.2),
+        cpu_seconds=round(about(used * load), digits),
+        throttled_seconds=round(about(used * 0.002, 0.2), digits),
+        wait_seconds=round(about(used * 0.004, 0.2), digits),
         speed=about(window.speed, 0.005),
         peak_speed=about(window.peak_speed, 0.005),
     )
@@ -50,8 +53,8 @@ def _lines_after_aging(self: Target, collected: Collected, now: float) -> list[W
     windows = _real_lines(self, collected, now)
     _seen.add(self.key)
     if windows and self.key in _young:
-        for windows_ago in range(WINDOWS, 0, -1):
-            earlier = [_earlier(window, windows_ago, self._window_seconds) for window in windows]
+        noisy = [[_earlier(window, ago, self._window_seconds) for window in windows] for ago in range(DISTINCT, 0, -1)]
+        for earlier in noisy * (WINDOWS // DISTINCT):
             self.recording.add(earlier)
             self.detector.observe(earlier)
         _young.remove(self.key)

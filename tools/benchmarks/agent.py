@@ -1,6 +1,6 @@
 """The agent's memory, CPU and writes with default settings and a service account, against a real API server.
 
-Each minute, every pod is pulled once in one request, as the operator does, /metrics is scraped, and the health checks run at a
+Each minute, every pod is pulled in one request, /metrics is scraped, and the health checks run at a
 kubelet's pace. Both sizes run side by side for one whole period of the agent's slowest chore. Ten pods of each
 are throttled all the time, which is more than the agent follows closely.
 """

@@ -12,6 +12,9 @@ from nodecpu_core.analysis.thresholds import Thresholds
 from nodecpu_core.formats import timestamp
 from nodecpu_core.verdict import MAX_LISTED, GroupSummary
 
+# Each summary would otherwise keep a set of its own, which is most of its memory.
+_ALL_FIELDS = set(GroupSummary.model_fields)
+
 
 @dataclass(slots=True)
 class Ranking:
@@ -42,7 +45,8 @@ class Ranking:
             self.preferred = fast[0] if fast else None
         listed = order if len(order) <= MAX_LISTED else order[: MAX_LISTED // 2] + order[-MAX_LISTED // 2 :]
         self.groups = tuple(
-            GroupSummary(
+            GroupSummary.model_construct(
+                _ALL_FIELDS,
                 name=name,
                 pods=len(members[name]),
                 slowdown_percent=round(100 * expm1(times[name] - times[order[0]])),

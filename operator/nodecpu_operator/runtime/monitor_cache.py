@@ -1,6 +1,7 @@
 """What the operator keeps of each ProcessingTimeMonitor. Tenants decide how many there are, and how large."""
 
 import logging
+import zlib
 from typing import Literal
 
 import msgspec
@@ -28,12 +29,12 @@ class MonitorFacts(ObjectFacts, frozen=True, kw_only=True):
     generation: int
     spec_json: bytes
     spec_left_out: Literal["too large", "no room"] | None = None
-    status_json: str
-    """As `status_text` writes it, or empty."""
+    packed_status: bytes
+    """Empty where it has none that can be read."""
 
     @property
     def status(self) -> MonitorStatus:
-        return MonitorStatus.model_validate_json(self.status_json or "{}")
+        return unpack_status(self.packed_status) if self.packed_status else MonitorStatus()
 
 
 class _StoredMonitor(msgspec.Struct):
@@ -42,17 +43,22 @@ class _StoredMonitor(msgspec.Struct):
     status: msgspec.Raw = msgspec.Raw(b"null")
 
 
-def status_text(status: MonitorStatus) -> str:
-    return status.model_dump_json(exclude_none=True)
+def pack_status(status: MonitorStatus) -> bytes:
+    """A quarter of its size, and equal for equal statuses."""
+    return zlib.compress(status.model_dump_json(exclude_none=True).encode())
+
+
+def unpack_status(packed: bytes) -> MonitorStatus:
+    return MonitorStatus.model_validate_json(zlib.decompress(packed))
 
 
 def _monitor_facts(body: msgspec.Raw) -> MonitorFacts:
     monitor = msgspec.json.decode(body, type=_StoredMonitor)
     meta, fits = monitor.metadata, len(monitor.spec) <= MAX_SPEC_BYTES
     try:
-        status_json = status_text(MonitorStatus.model_validate_json(bytes(monitor.status)[:_MAX_STATUS_BYTES]))
+        packed_status = pack_status(MonitorStatus.model_validate_json(bytes(monitor.status)[:_MAX_STATUS_BYTES]))
     except ValidationError:
-        status_json = ""
+        packed_status = b""
     return MonitorFacts(
         key=key_of(meta.namespace, meta.name),
         uid=meta.uid,
@@ -62,7 +68,7 @@ def _monitor_facts(body: msgspec.Raw) -> MonitorFacts:
         generation=meta.generation,
         spec_json=bytes(monitor.spec) if fits else b"",
         spec_left_out=None if fits else "too large",
-        status_json=status_json,
+        packed_status=packed_status,
     )
 
 

@@ -20,7 +20,7 @@ from nodecpu_operator.runtime.pods.pod import CachedPod, PodState
 from nodecpu_operator.sampling.lanes import Cost, Lane
 from nodecpu_operator.sampling.problems import Problems, counter_problem, with_problems
 from nodecpu_operator.sampling.rounds import NodeVisit, Rounds, request_seconds
-from nodecpu_operator.sampling.sources.agents import NodeSample
+from nodecpu_operator.sampling.sources.agents import NodeSample, ProbeScores
 from nodecpu_operator.sampling.sources.fetch import Fetcher
 from nodecpu_operator.sampling.sources.prometheus import Prometheus
 from nodecpu_operator.sampling.sources.reading import Reading, SourceError, given_unit
@@ -67,6 +67,7 @@ class _Gathering:
     source_error: SourceError | None = None
     fault: Exception | None = None
     counter_failures: dict[str, SourceError | None] = field(default_factory=dict)
+    speeds: dict[str, ProbeScores] = field(default_factory=dict)
     awaiting_query: list[tuple[CachedPod, NodeSample | SourceError]] = field(default_factory=list)
 
 
@@ -104,7 +105,7 @@ class Collector:
             self._sources.rounds.join(tick, self, pods)
             await gathering.done
         if gathering.fault:
-            self._maker.finish()
+            self._maker.finish(now)
             raise gathering.fault
         if gathering.awaiting_query:
             async with self.lane.queries:
@@ -178,17 +179,15 @@ class Collector:
                 gathering.starting.add(pod.name)
         elif reading:
             self.lane.cpu.charge(_POD_CPU_SECONDS + _KIND_CPU_SECONDS * len(reading.kinds))
-            window, problem = self._maker.take(pod, state, reading, sample, gathering.now)
-            if problem:
+            if problem := self._maker.take(pod, state, reading, sample, gathering.now):
                 gathering.failures[pod.name] = problem
             else:
                 gathering.measured += 1
-            if window:
-                window.exclusive_cpus = totals is not None and totals.exclusive_cpus
-                self._describe_node(window, sample)
+            if sample and sample.speed:
+                gathering.speeds[pod.node] = sample.speed
 
-    def _describe_node(self, window: Window, sample: NodeSample | None) -> None:
-        if sample and (speed := sample.speed):
+    def _describe_node(self, window: Window, speed: ProbeScores | None) -> None:
+        if speed:
             window.speed, window.peak_speed, window.benchmark = speed.typical, speed.peak, speed.benchmark
         node, profile = self._sources.nodes.items.get(window.node), self._sources.profiles.items.get(window.node)
         if node and profile:
@@ -202,8 +201,10 @@ class Collector:
             )
 
     def finish(self) -> Collected:
-        gathering, windows = self._gathering, self._maker.finish()
+        gathering, windows = self._gathering, self._maker.finish(self._gathering.now)
         del self._gathering
+        for window in windows:
+            self._describe_node(window, gathering.speeds.get(window.node))
         pods, measured = gathering.pods, gathering.measured
         # While others answer, a pod that is still starting is no fault.
         failures = {n: e for n, e in gathering.failures.items() if not (measured and n in gathering.starting)}

@@ -1,12 +1,13 @@
 """Turns two successive snapshots of a pod into a window. No I/O."""
 
 from collections.abc import Iterator, Sequence
+from math import floor, log10
 from operator import lt
 
 import msgspec
 
 from nodecpu_core.report import spent_between
-from nodecpu_core.window import Group, Window
+from nodecpu_core.window import Group
 from nodecpu_operator.runtime.pods.pod import CONTAINER_ID_LENGTH, PodLayout, PodState
 from nodecpu_operator.sampling.continuity import Interruption
 from nodecpu_operator.sampling.sources.agents import CgroupTotals, NodeSample
@@ -47,6 +48,24 @@ class Snapshot(msgspec.Struct, frozen=True, array_like=True, gc=False):
     container_ids: dict[str, str]
     reading: Reading
     cpu: CpuSample | None
+
+
+class PodFigures(msgspec.Struct, array_like=True, gc=False):
+    """The fields of a `Window` that differ from pod to pod. It waits packed until its round has ended."""
+
+    seconds: float
+    age_seconds: int = 0
+    count: float = 0.0
+    sum_seconds: float = 0.0
+    groups: dict[str, Group] | None = None
+    variability: float | None = None
+    cpu_seconds: float | None = None
+    throttled_seconds: float | None = None
+    wait_seconds: float | None = None
+    steal_seconds: float | None = None
+    request_cores: float = 0.0
+    limit_cores: float | None = None
+    exclusive_cpus: bool = False
 
 
 def snapshot(state: PodState, reading: Reading, node: NodeSample | None) -> Snapshot:
@@ -124,10 +143,10 @@ def _buckets_fell(old: Reading, new: Reading, old_count: float, count: float) ->
     return whole and any(map(lt, new.buckets, old.buckets))
 
 
-def measure(window: Window, before: Snapshot, after: Snapshot, layout: PodLayout, workers: Sequence[str]) -> None:
-    """Fill in an empty window that had no interruption. Its sums are still in the metric's own unit."""
+def measure(before: Snapshot, after: Snapshot, layout: PodLayout, workers: Sequence[str]) -> PodFigures:
+    """For a window that had no interruption. Its sums are still in the metric's own unit."""
     old, new = before.reading, after.reading
-    groups = {}
+    window, groups = PodFigures(round(new.at - old.at, 2)), {}
     for kind, (count, total) in sorted(new.kinds.items()):
         old_count, old_total = old.kinds.get(kind, (0, 0))
         if count > old_count:
@@ -142,8 +161,8 @@ def measure(window: Window, before: Snapshot, after: Snapshot, layout: PodLayout
         if len(workers) == 1 and workers[0] in earlier.containers and workers[0] in later.containers:
             container = workers[0]
         _measure_cpu(window, earlier, later, container, new.at - old.at)
-    window.seconds = round(new.at - old.at, 2)
     window.request_cores, window.limit_cores = layout.request_cores(container), layout.limit_cores(workers)
+    return window
 
 
 def short(value: float) -> float:
@@ -151,20 +170,28 @@ def short(value: float) -> float:
     return value and float(f"{value:.4g}")
 
 
-def _measure_cpu(window: Window, before: CpuSample, after: CpuSample, container: str | None, seconds: float) -> None:
+def decimals_for(cpu_seconds: float) -> int:
+    """Enough for four digits of CPU time. Lost time matters only as a share of that, so it needs no more."""
+    return 3 - floor(log10(cpu_seconds)) if 1e-6 < cpu_seconds < 1e9 else 9
+
+
+def _measure_cpu(
+    window: PodFigures, before: CpuSample, after: CpuSample, container: str | None, seconds: float
+) -> None:
     old, new = (before.containers[container], after.containers[container]) if container else (before.pod, after.pod)
     if after.at <= before.at or (spent := spent_between(old, new)) is None:
         return
     # The metric and the counters are not read at quite the same moments, least of all through Prometheus.
     scale, (cpu, throttled, waited) = seconds / (after.at - before.at), spent
-    window.cpu_seconds = short(cpu * scale)
+    digits = decimals_for(cpu * scale)
+    window.cpu_seconds = round(cpu * scale, digits)
     if throttled is not None:
-        window.throttled_seconds = short(throttled * scale)
+        window.throttled_seconds = round(throttled * scale, digits)
     if (steal := _steal_seconds(before, after, cpu)) is not None:
-        window.steal_seconds = short(steal * scale)
+        window.steal_seconds = round(steal * scale, digits)
     # Steal alone must not pass for all the waiting, or a busy neighbour would be ruled out unseen.
     if waited is not None:
-        window.wait_seconds = short((waited + (steal or 0)) * scale)
+        window.wait_seconds = round((waited + (steal or 0)) * scale, digits)
 
 
 def _steal_seconds(before: CpuSample, after: CpuSample, cpu_seconds: float) -> float | None:

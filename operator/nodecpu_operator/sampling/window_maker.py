@@ -14,7 +14,7 @@ from nodecpu_operator.runtime.pods.pod import CachedPod, PodState, pack
 from nodecpu_operator.sampling import snapshots
 from nodecpu_operator.sampling.continuity import Continuity
 from nodecpu_operator.sampling.memory import kind_bytes_of, no_room_for_kinds
-from nodecpu_operator.sampling.snapshots import Snapshot
+from nodecpu_operator.sampling.snapshots import PodFigures, Snapshot
 from nodecpu_operator.sampling.sources.agents import NodeSample
 from nodecpu_operator.sampling.sources.reading import Reading, SourceError, family_name
 from nodecpu_operator.sampling.unit_choice import UnitChoice
@@ -25,6 +25,7 @@ _MAX_GAP_WINDOWS = 5
 _MAX_GAP_SECONDS = 300
 _WINDOWS_FOR_A_FIRST_MESSAGE = 10
 _unpack = msgspec.msgpack.Decoder(Snapshot).decode
+_unpack_measured = msgspec.msgpack.Decoder(PodFigures).decode
 
 
 class _FollowedPod(msgspec.Struct, gc=False):
@@ -37,7 +38,7 @@ class _FollowedPod(msgspec.Struct, gc=False):
 class _RoundSoFar:
     """What is kept of a round's readings, each of which is dropped as soon as it has made its window."""
 
-    windows: list[Window] = field(default_factory=list)
+    measured: dict[CachedPod, bytes] = field(default_factory=dict)
     kinds: int = 0
     any_reading: bool = False
     any_message: bool = False
@@ -73,6 +74,7 @@ class WindowMaker:
         self._round = _RoundSoFar()
         self._windows_without_messages = 0
         self._absent_labels: list[str] = []
+        self._usual_bounds: tuple[float, ...] = ()
         self.workers = Workers(spec)
 
     @property
@@ -87,27 +89,44 @@ class WindowMaker:
 
     def take(
         self, pod: CachedPod, state: PodState, reading: Reading, node: NodeSample | None, now: float
-    ) -> tuple[Window | None, SourceError | None]:
-        """The pod's window, and what has lately kept it from being judged although its metric can be read."""
+    ) -> SourceError | None:
+        """Returns what has lately kept the pod from being judged, although its metric can be read."""
         self._round.note(reading)
         after, followed = snapshots.snapshot(state, reading, node), self._followed.get(pod.name)
-        before = followed and _unpack(followed.packed_snapshot)
+        before = followed and self._unpacked(followed.packed_snapshot)
         if followed and before and before.reading.at == reading.at:
-            return None, followed.continuity.problem
-        packed = pack(after)
+            return followed.continuity.problem
+        packed = self._packed(after)
         extra = kind_bytes_of(packed, len(reading.kinds))
         more = extra - (followed.kind_bytes if followed else 0)
         if more and not self._kind_bytes.try_to_take(self._namespace, more):
-            return None, no_room_for_kinds()
+            return no_room_for_kinds()
         if not (followed and before):
             self._followed[pod.name] = _FollowedPod(packed, extra, Continuity())
-            return None, None
+            return None
         followed.packed_snapshot, followed.kind_bytes = packed, extra
-        return self._window(pod, state, before, after, followed.continuity, now), followed.continuity.problem
+        if measured := self._measure(pod, state, before, after, followed.continuity, now):
+            measured.exclusive_cpus = bool(node and after.cpu and node.pods[state.cgroup_id].exclusive_cpus)
+            self._round.measured[pod] = pack(measured)
+        return followed.continuity.problem
 
-    def _window(
+    def _packed(self, snapshot: Snapshot) -> bytes:
+        """Replicas have the same buckets, whose bounds are a quarter of a snapshot."""
+        bounds = snapshot.reading.bounds
+        self._usual_bounds = self._usual_bounds or bounds
+        snapshot.reading.bounds = () if bounds == self._usual_bounds else bounds
+        packed, snapshot.reading.bounds = pack(snapshot), bounds
+        return packed
+
+    def _unpacked(self, packed: bytes) -> Snapshot:
+        snapshot = _unpack(packed)
+        if snapshot.reading.buckets and not snapshot.reading.bounds:
+            snapshot.reading.bounds = self._usual_bounds
+        return snapshot
+
+    def _measure(
         self, pod: CachedPod, state: PodState, before: Snapshot, after: Snapshot, continuity: Continuity, now: float
-    ) -> Window | None:
+    ) -> PodFigures | None:
         layout = pod.template.layout
         if len(layout.containers) == 1:
             workers = watched = [layout.containers[0].name]
@@ -118,32 +137,32 @@ class WindowMaker:
         interruption = snapshots.interruption(before, after, state, watched, self._max_gap_seconds)
         if not continuity.admit(interruption, any_container_restarted=before.container_ids != after.container_ids):
             return None
-        window = Window(
-            workload=self._workload,
-            pod=pod.name,
-            revision=layout.revision,
-            node=pod.node,
-            time=now,
-            age_seconds=round(state.age_seconds(workers, now)),
-            seconds=0,
-            count=0,
-            sum_seconds=0,
-        )
-        snapshots.measure(window, before, after, layout, workers)
-        self._round.windows.append(window)
-        return window
+        measured = snapshots.measure(before, after, layout, workers)
+        measured.age_seconds = round(state.age_seconds(workers, now))
+        return measured
 
-    def finish(self) -> list[Window]:
-        """The round's windows that may be judged."""
+    def finish(self, now: float) -> list[Window]:
+        """The round's windows that may be judged, without what is known of their nodes."""
         ended, self._round = self._round, _RoundSoFar()
+        windows = [
+            Window(
+                workload=self._workload,
+                pod=pod.name,
+                revision=pod.template.layout.revision,
+                node=pod.node,
+                time=now,
+                **msgspec.structs.asdict(_unpack_measured(ended.measured.pop(pod))),
+            )
+            for pod in sorted(ended.measured, key=attrgetter("name"))
+        ]
         self.workers.end_window()
-        self._units.observe(ended.stated_units, ended.longest_bounds[:-1], ended.windows)
+        self._units.observe(ended.stated_units, ended.longest_bounds[:-1], windows)
         silent = ended.any_reading and not ended.any_message
         self._windows_without_messages = self._windows_without_messages + 1 if silent else 0
         self._absent_labels = sorted(ended.absent_labels or ())
-        for window in ended.windows:
+        for window in windows:
             self._units.convert_to_seconds(window)
-        return sorted(ended.windows, key=attrgetter("pod"))
+        return windows
 
     def metric_problems(self) -> Iterator[SourceError]:
         """What is amiss with the metric on all the pods together."""

@@ -9,7 +9,7 @@ from nodecpu_core.analysis.wording import Finding
 from nodecpu_core.model import Condition
 from nodecpu_core.verdict import MonitorStatus, Verdict
 from nodecpu_operator.runtime.conditions import stamped
-from nodecpu_operator.runtime.monitor_cache import status_text
+from nodecpu_operator.runtime.monitor_cache import pack_status, unpack_status
 
 FIGURES_EVERY_SECONDS = 300
 # How long a verdict from before a restart may stand in for one that the detector has yet to reach.
@@ -60,18 +60,18 @@ class StatusKeeper:
         self._resumed = any(each.observed_generation == generation for each in stored.conditions)
         dated = stored.verdict != "Collecting" and stored.measured_at
         self._hold_windows = _HOLD_WINDOWS if self._resumed and dated else 0
-        self._wanted_json = status_text(stored)
+        self._packed_wanted = pack_status(stored)
         self._has_decided = False
         self.exported = ExportedFigures.of(stored)
 
     @property
-    def wanted_json(self) -> str | None:
+    def packed_wanted(self) -> bytes | None:
         """None until the first window has ended."""
-        return self._wanted_json if self._has_decided else None
+        return self._packed_wanted if self._has_decided else None
 
     @property
     def _wanted(self) -> MonitorStatus:
-        return MonitorStatus.model_validate_json(self._wanted_json)
+        return unpack_status(self._packed_wanted)
 
     def earlier_findings(self) -> dict[str, Finding]:
         listed = self._wanted.slowest_pods or [] if self._resumed else []
@@ -103,15 +103,15 @@ class StatusKeeper:
         new = verdict.model_copy(update={"pods": ended.selected, "conditions": conditions})
         stored = ended.findings_changed or _is_news(old, new) or (figures_due and _figures_moved(old, new, ended.pods))
         if stored:
-            self._wanted_json = status_text(new)
+            self._packed_wanted = pack_status(new)
         if stored or figures_due:
             self._figures_checked_at = now
         self._last_key, self.exported, self._has_decided = key, ExportedFigures.of(new), True
 
     def report(self, fault: Condition, now: float) -> None:
         new = with_condition(self._wanted, fault, self._generation, now)
-        self._wanted_json, self._last_key, self.exported, self._has_decided = (
-            status_text(new),
+        self._packed_wanted, self._last_key, self.exported, self._has_decided = (
+            pack_status(new),
             None,
             ExportedFigures.of(new),
             True,

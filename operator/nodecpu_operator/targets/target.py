@@ -1,6 +1,7 @@
 """One monitor at work. In each window it selects its pods, joins a round, and judges what the round brought."""
 
 import asyncio
+import json
 import logging
 import math
 import time
@@ -40,6 +41,12 @@ _WINDOW_CPU_SECONDS, _SELECTED_POD_CPU_SECONDS = 1e-4, 2e-6
 _shared_thresholds = lru_cache(maxsize=16)(Thresholds)
 
 
+@lru_cache(maxsize=256)
+def _shared_spec(json_without_selector: str) -> MonitorSpec:
+    """Many monitors differ only in their selectors."""
+    return MonitorSpec.model_validate(json.loads(json_without_selector) | {"selector": {}})
+
+
 @dataclass(frozen=True)
 class SharedByTargets:
     """What all targets share."""
@@ -57,7 +64,13 @@ class Target:
         self.lane = lane
         self._shared, memory = shared, shared.memory
         self._selection = Selection(spec.selector, lane.cpu)
-        self._collector = Collector(shared.sources, lane, memory.kind_bytes, monitor.key, spec)
+        self._collector = Collector(
+            shared.sources,
+            lane,
+            memory.kind_bytes,
+            monitor.key,
+            _shared_spec(spec.model_dump_json(exclude={"selector"})),
+        )
         self._window_seconds = self._collector.window_seconds
         self._departed: list[str] = []
         self._windows = 0
@@ -140,7 +153,7 @@ class Target:
         self.announced = {pod: cause for pod, cause in self.announced.items() if pod in self.findings}
 
     def _judge(self, now: float, left_out: list[SourceError], flag_refusal: str | None) -> None:
-        """Touches nothing that other targets share, so it may run on a thread."""
+        """Changes nothing that other targets share, so it may run on a thread."""
         collected, detector = self._collector.finish(), self.detector
         self._windows += 1
         windows = self._lines(collected, now)

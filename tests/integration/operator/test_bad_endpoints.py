@@ -141,7 +141,7 @@ def test_an_agent_is_believed_only_about_its_own_nodes_pods(cluster, api, fleet)
         return web.json_response(report)
 
     liar.handler = lying
-    fleet.add_node("garbled").handler = serving('{"node":"garbled","x":' + "[" * 5000 + "]" * 5000 + "}")
+    fleet.add_node("garbled").handler = serving('{"node":"garbled","x":' + "[" * 50_000 + "]" * 50_000 + "}")
     fleet.add_pod("consumer-garbled", "garbled")
     fleet.add_node("bare", agent=False)
     fleet.add_pod("consumer-bare", "bare")

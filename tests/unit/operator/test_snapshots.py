@@ -5,7 +5,6 @@ from msgspec import to_builtins
 from msgspec.structs import asdict
 
 from nodecpu_core.report import NodeSpeed, PodReport, Report
-from nodecpu_core.window import Window
 from nodecpu_operator.sampling import snapshots
 from nodecpu_operator.sampling.sources.reading import Reading
 from tests.unit.operator.building import node_sample, pod
@@ -24,8 +23,7 @@ def snapshot(metric, at=None, worker=None, node=None, **counters):
 
 
 def measure(before, after):
-    window = Window.departure("w", "p", 0, 0)
-    snapshots.measure(window, before, after, pod().template.layout, ["main"])
+    window = snapshots.measure(before, after, pod().template.layout, ["main"])
     return {name: value for name, value in asdict(window).items() if value is not None or name == "variability"}
 
 

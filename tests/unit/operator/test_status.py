@@ -1,11 +1,10 @@
-import json
-
 import pytest
 
 from nodecpu_core.analysis.wording import Finding
 from nodecpu_core.verdict import GroupSummary, MonitorStatus, PodSummary
 from nodecpu_operator.controllers.pod_flags import choose
 from nodecpu_operator.runtime.conditions import condition
+from nodecpu_operator.runtime.monitor_cache import unpack_status
 from nodecpu_operator.runtime.pods.pod import PodFlag
 from nodecpu_operator.sampling.problems import Problems
 from nodecpu_operator.sampling.sources.reading import SourceError
@@ -25,7 +24,7 @@ class Recorder:
         self.keeper = StatusKeeper(MonitorStatus.model_validate(self._stored), 1, 0)
 
     def note(self):
-        wanted = json.loads(self.keeper.wanted_json)
+        wanted = unpack_status(self.keeper.packed_wanted).wire()
         if changed := wanted != self._stored:
             self.written.append(wanted)
         self._stored = wanted

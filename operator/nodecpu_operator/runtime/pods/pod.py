@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import msgspec
 
 # Enough of a container's ID to tell it from any other in its pod.
-CONTAINER_ID_LENGTH = 16
+CONTAINER_ID_LENGTH = 10
 
 
 class _Packed(msgspec.Struct, frozen=True, array_like=True, gc=False):

@@ -1,6 +1,7 @@
 """Cuts a Pod down to what the operator keeps. No I/O."""
 
 import hashlib
+import sys
 from datetime import datetime
 from functools import lru_cache
 from typing import Any, Literal
@@ -31,7 +32,7 @@ _ResourceKind = Literal["requests", "limits"]
 
 def owner_of(pod: Pod) -> str:
     owners = (f"{each.kind}/{each.name}" for each in pod.metadata.owner_references if each.controller)
-    return next(owners, "")[: 2 * _MAX_NAME_LENGTH]
+    return sys.intern(next(owners, "")[: 2 * _MAX_NAME_LENGTH])
 
 
 def flag_of(pod: Pod) -> PodFlag | None:

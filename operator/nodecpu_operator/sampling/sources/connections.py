@@ -11,7 +11,7 @@ from itertools import islice
 
 Endpoint = tuple[str, int]
 
-MAX_KEPT_CONNECTIONS = 8192
+MAX_KEPT_CONNECTIONS = 6000
 IDLE_SECONDS = 200.0
 # For the requests in flight, and for the rest of the operator.
 _RESERVED_FILES = 2560

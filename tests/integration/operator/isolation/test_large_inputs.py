@@ -131,6 +131,25 @@ def test_flags_are_cleared_everywhere_however_large_the_annotations(api, fleet, 
     assert "annotations" not in api.get(f"{pods(TENANT)}/large-1")["metadata"]
 
 
+def test_a_deeply_nested_pod_stops_no_list_and_no_watch(api, fleet, unharmed):
+    def add_nested(name):
+        depth, pod = 3000, {"metadata": {"name": name, "managedFields": [entry]}}
+        pod["spec"] = {"containers": [{"name": "main", "image": "none"}]}
+        body = json.dumps(pod).replace('"NESTED"', '{"f:a":' * depth + "{}" + "}" * depth)
+        stored = api.kubectl("create", "--raw", pods(TENANT), "--filename=-", stdin=body)
+        assert stored.count('"f:a"') == depth
+
+    entry = {"manager": "m", "operation": "Update", "apiVersion": "v1", "fieldsType": "FieldsV1", "fieldsV1": "NESTED"}
+    ensure_namespace(api, TENANT)
+    add_nested("listed")
+    with unharmed() as operator:
+        add_nested("watched")
+        fleet.add_workload("later", ["fast"] * 2)
+        make_monitor(api, "later")
+        wait_for_reason(api, "later", "Ready", "Comparing")
+        assert "Cannot watch" not in operator.log() and "Cannot read" not in operator.log()
+
+
 def test_monitors_that_match_nothing_ask_the_api_server_for_nothing(api, plane, unharmed):
     store_bystanders(plane, 30_000, TENANT)
     with unharmed():
