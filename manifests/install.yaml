@@ -546,7 +546,7 @@ spec:
             - ALL
         resources:
           limits:
-            memory: 512Mi
+            memory: 1Gi
           requests:
             cpu: 100m
             memory: 192Mi

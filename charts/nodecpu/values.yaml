@@ -65,7 +65,7 @@ operator:
   window: 60s
   resources:
     requests: {cpu: 100m, memory: 192Mi}
-    limits: {memory: 512Mi}
+    limits: {memory: 1Gi}
   priorityClassName: ""
   nodeSelector:
     kubernetes.io/os: linux

@@ -1,7 +1,6 @@
 """Counters that real kernels gave over about 6 s on two CPUs, beside what the tasks' own `schedstat` said."""
 
 import os
-from dataclasses import astuple
 from pathlib import Path
 from types import SimpleNamespace
 from typing import NamedTuple
@@ -113,7 +112,7 @@ def test_a_busy_spell_between_two_samples_is_not_averaged_away(tmp_path, clock, 
     before = report(pods)
     pods.follow_for(10)
     assert clock.now == pytest.approx(11)
-    assert astuple(report(pods).since(before)) == pytest.approx((3, 0, 3), rel=0.05)
+    assert tuple(report(pods).since(before)) == pytest.approx((3, 0, 3), rel=0.05)
 
 
 @pytest.mark.parametrize(("version", "reads"), [("v2", 3 * 9), ("hybrid", 0)])
