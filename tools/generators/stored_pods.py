@@ -20,13 +20,17 @@ _PODS_IN_TRANSACTION = 100
 _REPLICAS = 20
 
 
-def store_pods(plane: ControlPlane, objects: Iterable[Object]) -> None:
-    """Each needs a namespace, which is made if it is missing. Returns once the API server's cache has them all."""
+def store_pods(plane: ControlPlane, objects: Iterable[Object], *, watched: bool = False) -> None:
+    """Each needs a namespace, which is made if it is missing. Returns once the API server's cache has them all.
+
+    The pods of one transaction share a resource version, as real ones never do, so a watch that resumes among them
+    loses some. With `watched`, each gets a transaction of its own.
+    """
     pending, namespaces, last = iter(objects), set(), None
     with requests.Session() as session, ThreadPoolExecutor(1) as sender:
         session.trust_env = False
         sending = None
-        while batch := list(itertools.islice(pending, _PODS_IN_TRANSACTION)):
+        while batch := list(itertools.islice(pending, 1 if watched else _PODS_IN_TRANSACTION)):
             namespaces |= {pod["metadata"]["namespace"] for pod in batch}
             body, last = msgspec.json.encode({"success": [_put(pod) for pod in batch]}), batch[-1]["metadata"]
             if sending:

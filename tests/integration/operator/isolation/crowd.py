@@ -43,8 +43,8 @@ class Crowd(BackgroundServer):
         self.scrapes[address] += 1
         return web.Response(body=self.page(self.scrapes[address]), content_type="text/plain")
 
-    def add(self, app, count, namespace=TENANT):
+    def add(self, app, count, namespace=TENANT, **options):
         places = [(next(self._nodes), next(self._addresses)) for _ in range(count)]
         plans = plan_workload(namespace, app, places)
-        store_pods(self._plane, (pod_object(plan, self.port) for plan in plans))
+        store_pods(self._plane, (pod_object(plan, self.port) for plan in plans), **options)
         return plans

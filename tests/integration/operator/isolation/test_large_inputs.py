@@ -177,7 +177,7 @@ def test_a_workload_that_outgrows_the_limit_keeps_its_verdict_and_flags(api, fle
         wait_for_verdict(api, "growing", "UnevenNodeCpu", TENANT)
         eventually(all_is_kept, VERDICT_SECONDS)
         api.patch(f"{monitors(TENANT)}/growing", {"spec": {"window": "5s"}})  # So that 5,000 pods can answer in time.
-        newcomers = crowd.add("growing", 5001 - len(workers))
+        newcomers = crowd.add("growing", 5001 - len(workers), watched=True)
 
         assert "5,000" in wait_for_reason(api, "growing", "Ready", "TooManyPods", TENANT)
         before = [worker.scrapes for worker in workers]
