@@ -7,6 +7,7 @@ that the operator must outlive, such as a passing 403, and after a 404 its shutd
 import asyncio
 import contextlib
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -29,6 +30,8 @@ log = logging.getLogger(__name__)
 _COUNT_EVERY_SECONDS = 15
 # Longer than a watch on trial takes to end, and shorter than the operator waits before it gives up.
 _RESTART_AFTER_SECONDS = 25
+# After a failed request, kopf may pause for long, or never try again.
+_MAX_PAUSE_SECONDS = 3
 _SHUTDOWN_SECONDS = 2
 
 
@@ -41,6 +44,7 @@ class ProfileWatch:
         self._stopped = threading.Event()
         self._end_kopf: Callable[[], object] = lambda: None
         self._pages = 0
+        self._restart_at = math.inf
         self._failures_log = RepeatLog(log)
         self.health = WatchHealth(cache.path)
 
@@ -116,8 +120,8 @@ class ProfileWatch:
         options: dict[str, Any] = {"identity": "nodecpu-operator", "clusterwide": True, "standalone": True}
         registry, settings = handlers.registry(log_in, on_profile), handlers.settings(WATCH_SECONDS)
         running = asyncio.create_task(kopf.operator(registry=registry, settings=settings, stop_flag=end, **options))
-        started = time.monotonic()
-        while not (running.done() or end.is_set() or self._stopped.is_set()):
+        started, self._restart_at = time.monotonic(), math.inf
+        while not (running.done() or end.is_set() or self._stopped.is_set() or time.monotonic() > self._restart_at):
             await asyncio.wait([running], timeout=0.5)
             if min(self.health.down_seconds, time.monotonic() - started) > _RESTART_AFTER_SECONDS:
                 break
@@ -132,19 +136,23 @@ class ProfileWatch:
         self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
     ) -> aiohttp.ClientResponse:
         self.health.opening()
+        self._restart_at = math.inf
         self._pages = self._pages + 1 if "continue" in request.url.query else 0
         try:
             response = await send(request)
         except aiohttp.ClientError:
-            self.health.failed()
+            self._note_failure(0)
             raise
         if not response.ok:
-            self.health.failed(response.status)
-            if response.status == 404:
-                self._end_kopf()
+            self._note_failure(response.status)
         elif "watch" in request.url.query:
             self.health.opened()
             response.content.on_eof(self.health.ended)
         else:
             self.health.listed(self._pages)
         return response
+
+    def _note_failure(self, status: int) -> None:
+        self.health.failed(status)
+        if status != 429:
+            self._restart_at = time.monotonic() + (0 if status == 404 else _MAX_PAUSE_SECONDS)

@@ -25,7 +25,7 @@ _LEAD_SHARE = 0.1
 # Somewhat more than a request costs, so that a round leaves the event loop time for other work.
 _SECONDS_BETWEEN_REQUESTS = 0.0005
 # Fewer, larger batches cost less CPU time.
-_LEAST_PAUSE_SECONDS = 0.02
+_LEAST_PAUSE_SECONDS = 0.05
 _PULL_CPU_SECONDS = 0.0003
 # Time for the targets that start with the operator to join its first round.
 _FIRST_ROUND_SECONDS = 0.5

@@ -99,6 +99,8 @@ class StatusKeeper:
         if self._hold_windows:
             verdict, earlier = old, {each.type: each for each in old.conditions if each.type == "AllPodsThrottled"}
             conditions = [earlier.get(each.type, each) for each in conditions]
+        if not verdict.measured_at and any(each.type == "Ready" and each.status == "False" for each in conditions):
+            verdict = verdict.model_copy(update={"summary": "Nothing is compared; the condition Ready says why."})
         conditions = stamped(conditions, old.conditions, self._generation, now)
         new = verdict.model_copy(update={"pods": ended.selected, "conditions": conditions})
         stored = ended.findings_changed or _is_news(old, new) or (figures_due and _figures_moved(old, new, ended.pods))

@@ -205,3 +205,8 @@ def test_the_names_of_histograms(chunk):
     names = fed(HistogramNames(), text, chunk)
     names.finish()
     assert names.histograms == {"a", "e"}
+
+
+def test_a_page_without_types_has_its_sums_listed():
+    with pytest.raises(SourceError, match=r"one that it has: other_seconds$"):
+        read('up 1\nother_seconds_sum{a="1"} 1\nother_seconds_sum{a="2"} 1\nother_seconds_count 1\n')

@@ -164,3 +164,8 @@ async def test_a_namespace_without_cpu_gives_up_its_turn(read):
     overdrawn.charge(60)
     with pytest.raises(SourceError, match="share of the operator's CPU"):
         await read(reply_parts(1, shared_routes(1)), 1, overdrawn, seconds=0.05)
+
+
+async def test_a_time_without_totals_is_a_missing_sample_and_not_zero(read):
+    found = await read(reply_parts(2, lambda number: ["a"] * number), 2)
+    assert (found["p0"].reason, list(found["p1"].kinds)) == ("NoMatchingSeries", ["a"])

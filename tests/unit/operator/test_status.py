@@ -84,6 +84,12 @@ def test_a_stored_finding_follows_only_a_large_change(before, after, rewritten):
     assert to_store(stored, current) is (current if rewritten else stored)
 
 
+def test_a_monitor_that_cannot_start_does_not_ask_for_patience():
+    keeper, no_pods = StatusKeeper(MonitorStatus(), 1, 0), [condition("Ready", False, "NoPods")]
+    keeper.update(WindowOutcome(None, False, False, no_pods, (), 0), lambda: MonitorStatus(summary="Collecting"), 0)
+    assert "Ready says why" in unpack_status(keeper.packed_wanted).summary
+
+
 def test_one_failed_scrape_is_no_news_but_two_are():
     problems, failure = Problems("MetricsAvailable", "Pod"), SourceError("Timeout", "did not answer")
     seen = []

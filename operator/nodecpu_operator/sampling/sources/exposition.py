@@ -22,6 +22,7 @@ _NOT_METRICS_LINE_BYTES = 256 * 1024
 _MAX_HISTOGRAM_NAMES_BYTES = 24 * 1024
 _USUAL_METRIC_BYTES = 4096
 _HISTOGRAM = re.compile(rb"# TYPE (?<=\n# TYPE )(\S{1,256}+) (?:histogram|summary)\b")
+_UNDECLARED_SUM = re.compile(rb"\n([\w:]{1,256})_sum[ {]")
 _DECLARATION = re.compile(rb"# (TYPE|UNIT|HELP) (\S++) (.{0,1000})")
 _UNMATCHED = SeriesRole("unmatched")
 
@@ -58,7 +59,8 @@ class HistogramNames:
 
     def _scan(self, text: bytes, end: int) -> None:
         """Up to `end`, the text is whole lines, each of which follows a newline."""
-        for name in _HISTOGRAM.findall(text, 0, end):
+        declares_types = text.find(b"\n# TYPE ", 0, end) >= 0
+        for name in dict.fromkeys((_HISTOGRAM if declares_types else _UNDECLARED_SUM).findall(text, 0, end)):
             if len(self._names) > _MAX_HISTOGRAM_NAMES_BYTES:
                 break
             self._names += name + b" "

@@ -228,6 +228,8 @@ class TotalsReply:
             for job, role, value in parts[part]:
                 if role is not None and (part == "bucket" or job in chosen):
                     tally.add(role, value)
+        if not tally.series:  # VictoriaMetrics still gives a series' time after a failed scrape has ended it.
+            raise SourceError(self._absent.reason, str(self._absent))
         # Where bounds were left out, the others would mislead.
         if native and len(self._native_columns) < _MAX_NATIVE_BOUNDS:
             up_to = 0.0
